@@ -1,0 +1,28 @@
+"""Would the new model earn more at our budget, how sure is that, and can the data be trusted?"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from uplift_assets.errors import InputError
+
+if TYPE_CHECKING:
+    from uplift_assets.api import evaluate
+    from uplift_assets.results.evaluation import Evaluation
+    from uplift_assets.study import Study
+    from uplift_assets.uplift.policy import Policy
+
+__version__ = "0.1.0"
+__all__ = ["Evaluation", "InputError", "Policy", "Study", "evaluate"]
+
+# Loaded on first use, so that importing the package and `--help` stay quick.
+_HOMES = {"evaluate": "api", "Evaluation": "results.evaluation", "Study": "study", "Policy": "uplift.policy"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

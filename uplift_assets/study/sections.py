@@ -1,0 +1,171 @@
+"""Every setting of a study, with its type and default."""
+
+import codecs
+import datetime
+import os
+import re
+from typing import Annotated, Any, Literal
+from zoneinfo import ZoneInfo
+
+from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
+
+from uplift_assets import limits
+
+
+def _as_label(value: Any) -> Any:
+    return str(value) if isinstance(value, int | float | datetime.date) else value
+
+
+def _as_list(value: Any) -> Any:
+    return [value] if isinstance(value, str | int | float | os.PathLike | datetime.date) else value
+
+
+def _as_path(value: Any) -> Any:
+    if isinstance(value, os.PathLike):
+        value = os.fspath(value)
+    if isinstance(value, str) and re.search(r"[\x00-\x1f]", value):
+        raise ValueError("a backslash in double quotes is an escape in TOML; write the path with forward slashes")
+    return value.replace("\\", "/") if isinstance(value, str) else value
+
+
+def _known_zone(name: str) -> str:
+    try:
+        ZoneInfo(name)
+    except (KeyError, ValueError, OSError):
+        raise ValueError('expected a time zone name such as "Europe/Moscow" or "Asia/Shanghai"') from None
+    return name
+
+
+def _known_encoding(name: str) -> str:
+    try:
+        "".encode(codecs.lookup(name).name)
+    except LookupError:
+        raise ValueError('expected an encoding such as "utf-8", "gbk" or "cp1251"') from None
+    return name
+
+
+def _all_or_count(value: Any) -> Any:
+    if value != "all" and not (isinstance(value, int) and 2 <= value <= limits.CUTS):
+        raise ValueError(f'expected "all" or a whole number from 2 to {limits.CUTS:,}')
+    return value
+
+
+def _as_bytes(value: Any) -> Any:
+    size = re.fullmatch(r"(\d+(?:\.\d+)?) ?([MG])B", value.strip().upper()) if isinstance(value, str) else None
+    count = int(float(size[1]) * {"M": 1e6, "G": 1e9}[size[2]]) if size else value
+    if not isinstance(count, int) or not 2.5e8 <= count <= 1e15:
+        raise ValueError('expected a size of at least 250MB, such as "2GB"')
+    return count
+
+
+Listed = BeforeValidator(_as_list)
+Name = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$"), BeforeValidator(_as_label)]
+Names = Annotated[list[Name], Listed]
+Location = Annotated[str, Field(min_length=1), BeforeValidator(_as_path)]
+Locations = Annotated[list[Location], Listed]
+Amount = Annotated[float, Field(ge=0, le=limits.MAGNITUDE)]
+Amounts = Annotated[list[Amount], Field(max_length=limits.BUDGETS), Listed]
+Share = Annotated[float, Field(gt=0, lt=1)]
+CurveName = Literal["ras", "qini", "aucc", "mt_aucc", "toc"]
+
+
+class Section(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+class FileFormat(Section):
+    """What a file may leave unsaid. It applies to every file of the study."""
+
+    encoding: Annotated[str, AfterValidator(_known_encoding)] | None = None
+    delimiter: Annotated[str, Field(pattern=r"^[\t!#-~ ]$")] | None = None
+    decimal: Literal[".", ","] | None = None
+    sheet: Name | None = None
+    date_format: Name | None = None
+    timezone: Annotated[str, AfterValidator(_known_zone)] = "UTC"
+
+
+class Data(FileFormat):
+    path: Locations = []
+    query: str | None = None
+    database: Location | None = None
+    unit: Name | None = None
+    client: Name | None = None
+    date: Name | None = None
+    skip_dates: Annotated[list[datetime.date], Listed] = []
+    segments: Names = []
+    arm: Name | None = None
+    control: Name | None = None
+    outcomes: Annotated[Names, Field(max_length=limits.OUTCOMES)] = []
+    goal: Literal["maximise", "minimise"] = "maximise"
+    weight: Name | None = None
+    shares: dict[Name, Share] = {}
+    propensity: Name | None = None
+    strata: Names = []
+    covariates: Annotated[Names, Field(max_length=limits.COVARIATES)] = []
+    design: Literal["randomised", "observational"] = "randomised"
+    fold: Name | None = None
+    actual: Name | None = None
+    known_clients: Location | None = None
+
+
+class Cost(Section):
+    rates: dict[Name, Amount] = {}
+    per: Name | None = None
+    column: Name | None = None
+    revenue: Name | None = None
+
+
+class Model(Section):
+    path: Locations = []
+    version: Name | None = None
+    predicted: dict[Name, Name] = {}
+    uplift: dict[Name, Name] = {}
+    score: Name | None = None
+    layout: Literal["wide", "long"] = "wide"
+    prediction: Name | None = None
+
+
+class Decision(Section):
+    baseline: Name | None = None
+    min_gain: Amount = 0.0
+    subsidy_rates: Amounts = []
+    budgets: Amounts = []
+    assign: Literal["row", "client"] = "row"
+    arm_mix: dict[Name, Amount] = {}
+    metric: Literal["mae", "mae_per_client", "rmse", "f1"] = "mae"
+    threshold: float | None = None
+
+
+class Estimate(Section):
+    estimator: Literal["adjusted", "ipw", "matched"] = "adjusted"
+    adjust_by: Names | None = None
+    curves: Annotated[list[CurveName], Field(min_length=1), Listed] = ["ras", "qini", "aucc", "mt_aucc", "toc"]
+    cuts: Annotated[int | Literal["all"], BeforeValidator(_all_or_count)] = 200
+    replicates: Annotated[int, Field(ge=0, le=limits.REPLICATES)] = 1000
+    confidence: Annotated[float, Field(ge=0.5, le=0.9999)] = 0.95
+    interval: Literal["expanded", "percentile"] = "expanded"
+    seed: Annotated[int, Field(ge=0)] = 0
+
+
+class Checks(Section):
+    significance: Share = 0.004
+    coverage: Annotated[float, Field(ge=0, le=1)] = 0.99
+    sample_ratio: Amount = 0.02
+    group_ratio: Amount = 0.1
+    ate_error: Amount = 0.2
+    overlap: Share = 0.05
+    enough_data: Annotated[int, Field(ge=0)] = 20
+
+
+class Schedule(Section):
+    start: datetime.date | None = None
+    end: datetime.date | None = None
+    hour: Annotated[int, Field(ge=0, le=23)] = 6
+    windows: Annotated[list[Annotated[int, Field(ge=2, le=366)]], Listed] = [7, 28]
+    looks: Annotated[int, Field(ge=1, le=366)] = 28
+    store: Location = "results"
+
+
+class Resources(Section):
+    threads: Annotated[int, Field(ge=1, le=256)] | None = None
+    memory: Annotated[int, BeforeValidator(_as_bytes)] | None = None
