@@ -1,0 +1,128 @@
+"""Which arms a trial has, and whether the study and the predictions agree with it."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from uplift_assets import limits
+from uplift_assets.errors import InputError, listing, suggestion
+from uplift_assets.inputs.contract import describe
+from uplift_assets.inputs.fields import ANY_ARM, SCORE, prediction_name
+from uplift_assets.inputs.tables import Table
+from uplift_assets.labels import MISSING, arm_key, tidy_label
+from uplift_assets.study import Study
+from uplift_assets.warehouse import Warehouse
+
+_SPELLINGS_PER_ARM = 10
+
+
+@dataclass(frozen=True)
+class Arms:
+    """Control first, then by rate and name."""
+
+    labels: list[str]
+    spellings: dict[str, int]  # as found in the rows, to the arm's place in `labels`
+    absent: list[str]  # named by the study, but with no rows
+
+    def __len__(self) -> int:
+        return len(self.labels)
+
+    def values(self, by_label: dict[str, float], default: float = 0.0) -> list[float]:
+        by_key = {arm_key(label): value for label, value in by_label.items()}
+        return [by_key.get(arm_key(label), default) for label in self.labels]
+
+
+def count_spellings(warehouse: Warehouse, view: str, column: str | None, where: str) -> dict[str, int]:
+    most = limits.ARMS * _SPELLINGS_PER_ARM
+    # Looking at the head first refuses a column of ids before grouping all of it.
+    for rows in (f"(select arm from {view} limit 5000)", view):
+        counts = dict(warehouse.rows(f"select arm, count(*) from {rows} where arm is not null group by 1 limit {most}"))
+        if len(counts) == most or len({arm_key(label) for label in counts}) > limits.ARMS:
+            raise InputError(
+                f"{where}, column {column!r}: more than the limit of {limits.ARMS} arms, such as "
+                f"{listing(sorted(counts)[:4])}. Is it an id? data.arm names the column that holds the treatment."
+            )
+    return counts
+
+
+def _declared(study: Study) -> dict[str, str]:
+    labels = [*study.decision.arm_mix, *study.data.shares, *study.cost.rates, study.data.control or ""]
+    return {arm_key(label): tidy_label(label) for label in labels}
+
+
+def find_arms(study: Study, counts: dict[str, int]) -> Arms:
+    declared, control = _declared(study), arm_key(study.data.control or "")
+    rates = {arm_key(label): rate for label, rate in study.cost.rates.items()}
+    listed = [
+        {arm_key(label) for label in table} | {control} for table in (study.cost.rates, study.data.shares) if table
+    ]
+    labels: dict[str, str] = {}
+    for spelling, _ in Counter(dict(sorted(counts.items()))).most_common():
+        key = arm_key(spelling)
+        if all(key in known for known in listed) and (key in declared or key not in MISSING):
+            labels.setdefault(key, declared.get(key, tidy_label(spelling)))
+    keys = sorted(labels, key=lambda key: (key != control, rates.get(key, 0), key))
+    return Arms(
+        [labels[key] for key in keys],
+        {spelling: keys.index(arm_key(spelling)) for spelling in counts if arm_key(spelling) in labels},
+        [label for key, label in declared.items() if key not in labels],
+    )
+
+
+def arm_faults(study: Study, table: Table, counts: dict[str, int], arms: Arms, all_dates: bool) -> Iterator[str]:
+    data, found = study.data, sorted({tidy_label(spelling) for spelling in counts})
+    where, control = f"{table.name}, column {data.arm!r}", arm_key(data.control or "")
+    for spelling in sorted(counts.keys() - arms.spellings.keys()):
+        problem = "empty. Fill these in, or remove the rows."
+        if arm_key(spelling) not in MISSING:
+            named = " and ".join(["cost.rates"] * bool(study.cost.rates) + ["data.shares"] * bool(data.shares))
+            problem = (
+                f"an unknown arm. Add it to {named}, or correct it: {suggestion(spelling, _declared(study).values())}"
+            )
+        yield describe(table, "arm", counts[spelling], problem, "arm = ?", spelling)
+    if not arms.labels or arm_key(arms.labels[0]) != control:
+        yield f"{where}: no row has the control arm {data.control!r}. The arms are {listing(found)}; set data.control."
+    elif len(found) == 1:
+        yield f"{where}: every row is in the control arm, so there is nothing to compare it with."
+    if data.shares and control not in map(arm_key, data.shares):
+        yield f"data.shares lacks the control arm {data.control!r}. Give every arm's share."
+    # A short run of dates may lack a small arm by chance; the coverage check reports that.
+    if all_dates and (absent := [label for label in arms.absent if arm_key(label) != control]):
+        yield f"{where}: the study names {listing(absent)}, but no row has that arm. The arms are {listing(found)}."
+
+
+def prediction_columns(study: Study, model: str, arms: Arms) -> dict[str, list[str | None]]:
+    """For each thing that a model predicts, its column under each arm. Control has no uplift or score."""
+    spec = study.models[model]
+    keys = [arm_key(label) for label in arms.labels]
+    columns: dict[str, list[str | None]] = {}
+    for target, source in ({SCORE: spec.score} if spec.score else {**spec.predicted, **spec.uplift}).items():
+        per_arm = ANY_ARM in source or spec.layout == "long"
+        columns[target] = [
+            prediction_name(model, target, key * per_arm) if at or target in spec.predicted else None
+            for at, key in enumerate(keys)
+        ]
+    return columns
+
+
+def prediction_faults(study: Study, model: str, arms: Arms, columns: list[str], table: Table) -> Iterator[str]:
+    spec = study.models[model]
+    header = [name for part in table.parts for name in part.part.header if name]
+    for target, names in prediction_columns(study, model, arms).items():
+        source = spec.score or {**spec.predicted, **spec.uplift}[target]
+        if spec.score and len(arms) > 2:
+            yield f"models.{model}.score ranks for one treated arm, not {len(arms) - 1}. Give predicted or uplift."
+        elif len(set(names[1:])) < len(names[1:]):
+            yield (
+                f"models.{model}.uplift.{target} is one column, but the treated arms are {listing(arms.labels[1:])}. "
+                f'Give one for each arm, as in "{source}_{{arm}}", or correct the labels.'
+            )
+        for label, name in zip(arms.labels, names, strict=True):
+            if name and name not in columns and spec.layout == "long":
+                yield f"{table.name} has no rows for the arm {label!r} (models.{model}). Add them."
+            elif name and name not in columns:
+                column = source.replace(ANY_ARM, label)
+                yield (
+                    f"{table.name} has no column {column!r} for the arm {label!r} (models.{model}). "
+                    + suggestion(column, header)
+                )

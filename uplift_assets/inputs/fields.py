@@ -1,0 +1,103 @@
+"""The columns that a study asks for, and finding them in a header."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from uplift_assets.labels import arm_key, name_key
+from uplift_assets.study import Study
+
+Kind = Literal["number", "id", "label", "arm", "date"]
+SCORE = ""  # the target of a bare score or a forecast, which no outcome can be called
+ANY_ARM = "{arm}"
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str  # in the validated rows
+    source: str  # in the user's file; "{arm}" makes it a family of columns
+    kind: Kind
+    setting: str
+    optional: bool = False
+
+    @property
+    def role(self) -> str:
+        return self.name.split(":")[0]
+
+    @property
+    def is_family(self) -> bool:
+        return self.role == "prediction" and ANY_ARM in self.source
+
+
+def prediction_name(model: str, target: str, arm: str = "") -> str:
+    """A prediction's column in the validated rows. Without an arm it is the model's only one for that target."""
+    return f"prediction:{model}:{target}:{arm}"
+
+
+def key_fields(study: Study) -> dict[str, Field]:
+    data = study.data
+    keys: list[tuple[str, str | None, Kind, str]] = [
+        ("unit", data.unit, "id", "unit"),
+        ("client", data.client, "id", "client"),
+        ("day", data.date, "date", "date"),
+        ("arm", data.arm, "arm", "arm"),
+        ("weight", data.weight, "number", "weight"),
+        ("propensity", data.propensity, "number", "propensity"),
+        ("fold", data.fold, "label", "fold"),
+        ("actual", data.actual, "number", "actual"),
+    ]
+    return {name: Field(name, source, kind, f"data.{key}") for name, source, kind, key in keys if source}
+
+
+def trial_fields(study: Study) -> list[Field]:
+    """Everything but the predictions."""
+    data = study.data
+    return [
+        *key_fields(study).values(),
+        *(
+            Field(f"outcome:{name}", name, "number", "data.outcomes" if name in data.outcomes else "[cost]")
+            for name in study.measures
+        ),
+        *(Field(f"covariate:{name}", name, "number", "data.covariates") for name in data.covariates),
+        *(Field(f"stratum:{name}", name, "label", "data.strata") for name in data.strata),
+        *(Field(f"segment:{name}", name, "label", "data.segments") for name in data.segments),
+    ]
+
+
+def prediction_fields(study: Study, name: str) -> list[Field]:
+    model = study.models[name]
+    sources = {
+        **{target: (column, f"predicted.{target}") for target, column in model.predicted.items()},
+        **{target: (column, f"uplift.{target}") for target, column in model.uplift.items()},
+    }
+    if only := model.score or model.prediction:
+        sources[SCORE] = (only, "score" if model.score else "prediction")
+    return [
+        Field(prediction_name(name, target), column, "number", f"models.{name}.{key}")
+        for target, (column, key) in sources.items()
+    ]
+
+
+def find_columns(header: list[str], fields: Iterable[Field]) -> dict[Field, list[int]]:
+    """Where each field stands in a header, whatever its letter case and spaces. A family gives a field per member."""
+    keys = [name_key(name) for name in header]
+    found: dict[Field, list[int]] = {}
+    for field in fields:
+        if not field.is_family:
+            exact = [at for at, name in enumerate(header) if name == field.source]
+            found[field] = exact or [at for at, key in enumerate(keys) if key == name_key(field.source)]
+            continue
+        before, after = name_key(field.source).split(ANY_ARM, 1)
+        members: dict[str, list[int]] = {}
+        for at, key in enumerate(keys):
+            if len(key) > len(before + after) and key.startswith(before) and key.endswith(after):
+                members.setdefault(arm_key(key[len(before) : len(key) - len(after)]), []).append(at)
+        for arm, places in members.items():
+            found[replace(field, name=field.name + arm, source=header[places[0]].strip())] = places
+    return found
+
+
+def columns_held(header: list[str], fields: Iterable[Field]) -> int:
+    """How many of the study's columns a row names: the header is the row that names the most."""
+    telling = [field for field in fields if field.source.strip() != ANY_ARM]
+    return sum(bool(places) for places in find_columns(header, telling).values())

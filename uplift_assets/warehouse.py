@@ -1,0 +1,99 @@
+"""A private, in-memory DuckDB that runs the files in sql/."""
+
+import itertools
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import Any
+
+import duckdb
+import numpy as np
+
+from uplift_assets.resources import Allowance
+
+SQL_FOLDER = Path(__file__).parent / "sql"
+OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False}
+
+
+@cache
+def sql_text(name: str) -> str:
+    return (SQL_FOLDER / f"{name}.sql").read_text(encoding="utf-8")
+
+
+def quoted(name: str) -> str:
+    return '"' + name.replace('"', '""') + '"'
+
+
+def literal(value: object) -> str:
+    """A value as SQL, for views, which take no bound parameters."""
+    if isinstance(value, list):
+        return f"[{', '.join(literal(item) for item in value)}]"
+    if value is None:
+        return "null"
+    return "'" + str(value).replace("'", "''").replace("\0", "' || chr(0) || '") + "'"
+
+
+def file_list(paths: list[str]) -> str:
+    """Paths as DuckDB's readers take them: they would read [, * and ? as wildcards."""
+    return literal([path.translate({ord(mark): f"[{mark}]" for mark in "[*?"}) for path in paths])
+
+
+class Warehouse:
+    def __init__(self, connection: duckdb.DuckDBPyConnection, scratch: Path, allowance: Allowance) -> None:
+        self.connection = connection
+        self.scratch = scratch
+        self.allowance = allowance
+        self._serial = itertools.count()
+        self._macros: set[str] = set()
+
+    def new_name(self, stem: str) -> str:
+        return f"{stem}_{next(self._serial)}"
+
+    def columns(self, name: str, **parameters: Any) -> dict[str, np.ndarray]:
+        """The result of a SQL file, by column."""
+        with _naming(name):
+            return dict(self.connection.execute(sql_text(name), parameters).fetchnumpy())  # type: ignore[arg-type]
+
+    def define(self, name: str, select: str | None = None, *, keep: bool = False) -> None:
+        """Name a select, by default the SQL file of that name. `keep` runs it once and holds the rows."""
+        with _naming(name):
+            self.connection.execute(
+                f"create or replace {'table' if keep else 'view'} {name} as {select or sql_text(name)}"
+            )
+
+    def need_macros(self, name: str) -> None:
+        if name not in self._macros:
+            self._macros.add(name)
+            self.connection.execute(sql_text(f"macros/{name}"))
+
+    def rows(self, select: str, *parameters: Any) -> list[tuple[Any, ...]]:
+        return self.connection.execute(select, parameters).fetchall()
+
+    def column_names(self, view: str) -> list[str]:
+        return self.connection.sql(f"from {view}").columns
+
+
+@contextmanager
+def _naming(step: str) -> Iterator[None]:
+    try:
+        yield
+    except duckdb.Error as error:
+        error.add_note(f"in the SQL step {step!r}")
+        raise
+
+
+@contextmanager
+def open_warehouse(allowance: Allowance, timezone: str = "UTC") -> Iterator[Warehouse]:
+    with TemporaryDirectory(prefix="uplift_assets_") as scratch:
+        settings = {
+            **OFFLINE,
+            "threads": allowance.threads,
+            "memory_limit": f"{allowance.memory // 2}B",  # the other half is for the ranked sums
+            "temp_directory": str(Path(scratch, "spill")),
+            "python_enable_replacements": False,
+        }
+        with duckdb.connect(config=settings) as connection:
+            connection.execute(f"set enable_progress_bar = false; set timezone = {literal(timezone)}")
+            yield Warehouse(connection, Path(scratch), allowance)
