@@ -1,0 +1,1 @@
+"""Arrays in, arrays out. Replicates lie along the last axis, and replicate 0 is the estimate."""

@@ -1,0 +1,10 @@
+"""How kernels are compiled: once, to a cache on disk, and free of the GIL so that threads run side by side."""
+
+from collections.abc import Callable
+from typing import Any
+
+import numba
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    return numba.njit(cache=True, nogil=True, error_model="numpy")(function)  # type: ignore[return-value]

@@ -1,0 +1,97 @@
+"""Adding a batch of rows into small arrays of sums. Indices are unsigned, which spares each one a check for its sign."""
+
+import numpy as np
+
+from uplift_assets.stats.compiled import kernel
+
+
+@kernel
+def add_rows(sums: np.ndarray, cell: np.ndarray, values: np.ndarray, weight: np.ndarray) -> None:
+    """sums[cell of row, q] += weight × values[q, row]."""
+    for row in range(len(cell)):
+        into, w = cell[row], weight[row]
+        for q in range(len(values)):
+            sums[into, q] += w * values[q, row]
+
+
+@kernel
+def add_by_arm(sums: np.ndarray, cell: np.ndarray, arm: np.ndarray, values: np.ndarray) -> None:
+    """sums[cell of row, arm of row] += values[row]."""
+    for row in range(len(cell)):
+        sums[cell[row], arm[row]] += values[row]
+
+
+@kernel
+def add_steps(
+    sums: np.ndarray,
+    slot: np.ndarray,
+    bins: np.ndarray,
+    row: np.ndarray,
+    source: np.ndarray,
+    target: np.ndarray,
+    table: np.ndarray,
+    weight: np.ndarray,
+) -> None:
+    """A step adds the change in each quantity of `table`, which is quantities × arms × rows."""
+    for step in range(len(bins)):
+        i, a, b = row[step], source[step], target[step]
+        into, at, w = slot[i], bins[step], weight[i]
+        for q in range(len(table)):
+            sums[into, at, q] += w * (table[q, b, i] - table[q, a, i])
+
+
+@kernel
+def add_pair(
+    sums: np.ndarray, slot: np.ndarray, bins: np.ndarray, row: np.ndarray, arm: np.ndarray, values: np.ndarray
+) -> None:
+    """sums[slot, bin, treated or not, q] += values[q, row], for the rows listed."""
+    for at in range(len(row)):
+        i = row[at]
+        into, b, side = slot[i], bins[at], np.uint8(arm[i] != 0)
+        for q in range(sums.shape[3]):
+            sums[into, b, side, q] += values[q, i]
+
+
+@kernel
+def add_balance(
+    balance: np.ndarray,
+    mix: np.ndarray,
+    slot: np.ndarray,
+    band_of_bin: np.ndarray,
+    bins: np.ndarray,
+    row: np.ndarray,
+    source: np.ndarray,
+    target: np.ndarray,
+    arm: np.ndarray,
+    weight: np.ndarray,
+    reach: np.ndarray,
+) -> None:
+    """`balance` is slots × (first step, later) × bands × (each arm's w/p, then w); `mix` is bins × arms moved into."""
+    everyone = np.uint64(balance.shape[3] - 1)
+    for step in range(len(bins)):
+        i, at = row[step], bins[step]
+        into, later, band, w = slot[i], np.uint8(source[step] != 0), band_of_bin[at], weight[i]
+        balance[into, later, band, arm[i]] += reach[i]
+        balance[into, later, band, everyone] += w
+        mix[at, source[step]] -= w
+        mix[at, target[step]] += w
+
+
+@kernel
+def places_in(ordered: np.ndarray, hashes: np.ndarray, first: int, buckets: int) -> np.ndarray:
+    """`first` plus each hash's place in `ordered`; for one that is not there, its bucket of a power of two."""
+    listed = np.zeros(1 << 12, np.bool_)
+    for known in ordered:
+        listed[known >> np.uint64(52)] = True
+    places = np.empty(len(hashes), np.uint32)
+    for i in range(len(hashes)):
+        places[i] = hashes[i] & np.uint64(buckets - 1)
+        if listed[hashes[i] >> np.uint64(52)]:
+            low, size = 0, len(ordered)
+            while size > 1:
+                half = size // 2
+                low += half * (ordered[low + half] <= hashes[i])
+                size -= half
+            if ordered[low] == hashes[i]:
+                places[i] = first + low
+    return places
