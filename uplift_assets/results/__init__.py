@@ -1,0 +1,1 @@
+"""From replicates to tables, verdicts and text."""

@@ -1,0 +1,60 @@
+"""Numbers and measures as people read them."""
+
+import math
+from typing import Any
+
+import pandas as pd
+
+from uplift_assets.errors import counted
+
+_METRICS = {"mae": "MAE", "mae_per_client": "MAE per client", "rmse": "RMSE", "f1": "F1"}
+_RIVALS = {"flat": "flat (the same arm for everybody)", "best_mix": "best_mix (the best without a model)"}
+
+
+def digits(value: Any, beside: float | None = None, *, signed: bool = False) -> str:
+    """To three significant digits of its interval's width (`beside`), or else of itself."""
+    if pd.isna(value):
+        return "–"
+    sign = "+" if signed and value else ""
+    if value == 0 or math.isinf(value):
+        return f"{value + 0:{sign}g}"
+    scale = beside if beside and beside > abs(value) * 1e-6 else abs(value)
+    places = 2 - math.floor(math.log10(scale))
+    if places > 8 or abs(value) >= 1e12:
+        return f"{value:{sign}.2e}".replace("-", "−")
+    return f"{value:{sign},.{max(places, 0)}f}".replace("-", "−")
+
+
+def percent(share: float) -> str:
+    """Never rounds to all or nothing what is not."""
+    if pd.isna(share):
+        return "–"
+    if 0.999 < share < 1:
+        return f"{math.floor(share * 1e4) / 100:g}%"
+    return (f"{100 * share:,.0f}%" if abs(share) >= 1 else f"{100 * share:.3g}%").replace("-", "−")
+
+
+def with_interval(estimate: float, low: float, high: float, *, signed: bool = False) -> str:
+    width = None if pd.isna(high - low) else high - low
+    value, *ends = (digits(number, width, signed=signed) for number in (estimate, low, high))
+    return f"{value} ({ends[0]} to {ends[1]})" if width and width > 1e-9 * abs(estimate) else value
+
+
+def place(axis: Any, at: float) -> str:
+    return f"subsidy rate {percent(at)}" if axis == "subsidy_rate" else f"budget {at:g}"
+
+
+def quantity(metric: str, outcome: str, axis: Any, at: Any, *, minimised: bool = False) -> str:
+    """The verdict's metric in the user's units."""
+    if metric in _METRICS:
+        return _METRICS[metric]
+    where = f"at {place(axis, at)}" if metric == "gain" else "on average over all budgets"
+    return f"{outcome}{' avoided' * minimised} per unit {where}"
+
+
+def rival(name: str) -> str:
+    return _RIVALS.get(name, name)
+
+
+def unmatched_notes(unmatched: dict[str, int]) -> list[str]:
+    return [f"{model}'s file has {counted(count, 'id')} with no row" for model, count in unmatched.items() if count]

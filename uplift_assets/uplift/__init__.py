@@ -1,0 +1,1 @@
+"""Evaluating uplift models on a trial."""

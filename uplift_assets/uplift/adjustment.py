@@ -1,0 +1,109 @@
+"""μ for a randomised trial: least squares within each arm, from sums of products gathered on one pass."""
+
+from threading import Lock
+
+import numpy as np
+
+from uplift_assets.stats.compiled import kernel
+from uplift_assets.uplift.batches import Batch
+from uplift_assets.uplift.design import Design
+from uplift_assets.uplift.layout import Layout
+
+ROWS_PER_REGRESSOR = 50
+
+
+class NoAdjustment:
+    """μ = 0, for `ipw` and `matched`."""
+
+    def __init__(self, design: Design) -> None:
+        self.offsets = np.zeros(len(design.study.measures))
+
+    def learn(self, batch: Batch) -> None:
+        """There is nothing to learn."""
+
+    def fit(self) -> None:
+        """There is nothing to fit."""
+
+    def predict(self, batch: Batch, into: np.ndarray) -> None:
+        into[:] = 0
+
+
+@kernel
+def _gather(pool: np.ndarray, lines: np.ndarray, centre: np.ndarray, rows: np.ndarray, reach: np.ndarray) -> np.ndarray:
+    """A line of ones and the centred lines asked for, on these rows, times the root of each row's weight."""
+    picked = np.empty((len(lines) + 1, len(rows)))
+    for at in range(len(rows)):
+        picked[0, at] = np.sqrt(reach[rows[at]])
+    for place, line in enumerate(lines):
+        for at in range(len(rows)):
+            picked[place + 1, at] = (pool[line, rows[at]] - centre[line]) * picked[0, at]
+    return picked
+
+
+@kernel
+def _combine(into: np.ndarray, pool: np.ndarray, centre: np.ndarray, slopes: np.ndarray, levels: np.ndarray) -> None:
+    for measure in range(into.shape[0]):
+        for arm in range(into.shape[1]):
+            fitted = into[measure, arm]
+            fitted[:] = levels[measure, arm]
+            for line in np.flatnonzero(slopes[measure, arm]):
+                slope, middle, values = slopes[measure, arm, line], centre[line], pool[line]
+                for i in range(len(fitted)):
+                    fitted[i] += slope * (values[i] - middle)
+
+
+class LeastSquares:
+    """Regressors are lines of a pool: the batch's numbers, then each measure's date and stratum means."""
+
+    def __init__(self, design: Design, layout: Layout) -> None:
+        study, arms, measures = design.study, len(design.arms), len(design.study.measures)
+        self._design, self.offsets, self._lock = design, design.offsets, Lock()
+        means = [design.cell_means(name) for name in ["day"] * bool(study.data.date) + ["stratum"]]
+        self._means = np.concatenate([np.empty((0, len(design.cells))), *(m for m in means if m is not None)])
+        width = len(layout.columns) + len(self._means)
+        self._mean_lines = np.arange(len(layout.columns), width).reshape(-1, measures)
+        models = list(study.models)[:1] if study.estimate.adjust_by is None else study.estimate.adjust_by
+        starts = [lines.start for (model, _), lines in layout.predictions.items() if model in models]
+        covariates = set(range(layout.covariates.start, layout.covariates.stop))
+        self._regressors = [
+            sorted(covariates | {start + k for start in starts for k in (0, arm)} - layout.unpredicted)
+            for arm in range(arms)
+        ]
+        self._lines = [np.array([*range(measures), *own, *self._mean_lines.ravel()]) for own in self._regressors]
+        self._products = [np.zeros((len(lines) + 1,) * 2) for lines in self._lines]
+        self._centre = np.empty(0)
+        self._slopes, self._levels = np.zeros((measures, arms, width)), np.zeros((measures, arms))
+
+    def _pool(self, batch: Batch) -> np.ndarray:
+        return np.concatenate([batch.numbers, self._means.take(batch.cell, 1)]) if len(self._means) else batch.numbers
+
+    def learn(self, batch: Batch) -> None:
+        pool, reach = self._pool(batch), batch.weight / batch.chance()
+        with self._lock:
+            if not len(self._centre):  # any typical values will do: centring only saves precision
+                self._centre = np.median(pool[:, :101], axis=1)
+        for arm, lines in enumerate(self._lines):
+            picked = _gather(pool, lines, self._centre, np.flatnonzero(batch.arm == arm).view(np.uint64), reach)
+            products = picked @ picked.T
+            with self._lock:
+                self._products[arm] += products
+
+    def fit(self) -> None:
+        rows = self._design.by_arm("row_count")
+        for arm, products in enumerate(self._products):
+            moments = products[1:, 1:] / products[0, 0]
+            means = products[0, 1:] / products[0, 0]
+            covariance = moments - np.outer(means, means)
+            varies = np.diag(covariance) > 1e-11 * np.diag(moments)
+            for measure in range(len(self.offsets)):
+                wanted = np.isin(self._lines[arm], [*self._regressors[arm], *self._mean_lines[:, measure]])
+                used = np.flatnonzero(wanted & varies & (rows[arm] >= ROWS_PER_REGRESSOR * wanted.sum()))
+                scale = np.sqrt(np.diag(covariance)[used])
+                correlation = covariance[np.ix_(used, used)] / np.outer(scale, scale)
+                slopes = np.linalg.lstsq(correlation, covariance[used, measure] / scale, rcond=1e-9)[0] / scale
+                self._slopes[measure, arm, self._lines[arm][used]] = slopes
+                level = self._centre[measure] - self.offsets[measure] + means[measure]
+                self._levels[measure, arm] = level - slopes @ means[used]
+
+    def predict(self, batch: Batch, into: np.ndarray) -> None:
+        _combine(into, self._pool(batch), self._centre, self._slopes, self._levels)
