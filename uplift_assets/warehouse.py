@@ -1,6 +1,7 @@
 """A private, in-memory DuckDB that runs the files in sql/."""
 
 import itertools
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
@@ -14,7 +15,6 @@ import numpy as np
 from uplift_assets.resources import Allowance
 
 SQL_FOLDER = Path(__file__).parent / "sql"
-OFFLINE: dict[str, Any] = {"autoinstall_known_extensions": False}
 
 
 @cache
@@ -60,7 +60,7 @@ class Warehouse:
         """Name a select, by default the SQL file of that name. `keep` runs it once and holds the rows."""
         with _naming(name):
             self.connection.execute(
-                f"create or replace {'table' if keep else 'view'} {name} as {select or sql_text(name)}"
+                f"create or replace temp {'table' if keep else 'view'} {name} as {select or sql_text(name)}"
             )
 
     def need_macros(self, name: str) -> None:
@@ -84,16 +84,29 @@ def _naming(step: str) -> Iterator[None]:
         raise
 
 
+def engine_settings(allowance: Allowance, spill: Path) -> dict[str, Any]:
+    return {
+        "autoinstall_known_extensions": False,
+        "enable_external_file_cache": False,  # a corrected file may have the old one's size and time
+        "python_enable_replacements": False,
+        "threads": allowance.threads,
+        "memory_limit": f"{allowance.memory // 2}B",  # the other half is for the ranked sums
+        "temp_directory": str(spill),
+    }
+
+
+@cache
+def _engine(allowance: Allowance, process: int) -> tuple[duckdb.DuckDBPyConnection, TemporaryDirectory[str]]:
+    """Starting DuckDB takes as long as a small study, so a process keeps it. A forked one needs its own."""
+    folder = TemporaryDirectory(prefix="uplift_assets_")
+    return duckdb.connect(config=engine_settings(allowance, Path(folder.name, "spill"))), folder
+
+
 @contextmanager
 def open_warehouse(allowance: Allowance, timezone: str = "UTC") -> Iterator[Warehouse]:
-    with TemporaryDirectory(prefix="uplift_assets_") as scratch:
-        settings = {
-            **OFFLINE,
-            "threads": allowance.threads,
-            "memory_limit": f"{allowance.memory // 2}B",  # the other half is for the ranked sums
-            "temp_directory": str(Path(scratch, "spill")),
-            "python_enable_replacements": False,
-        }
-        with duckdb.connect(config=settings) as connection:
-            connection.execute(f"set enable_progress_bar = false; set timezone = {literal(timezone)}")
-            yield Warehouse(connection, Path(scratch), allowance)
+    """Everything defined in it is temporary, which makes it private to this connection."""
+    engine, folder = _engine(allowance, os.getpid())
+    os.makedirs(folder.name, mode=0o700, exist_ok=True)  # a long-lived process outlasts the cleaning of /tmp
+    with TemporaryDirectory(dir=folder.name) as scratch, engine.cursor() as connection:
+        connection.execute(f"set enable_progress_bar = false; set session timezone = {literal(timezone)}")
+        yield Warehouse(connection, Path(scratch), allowance)

@@ -1,6 +1,6 @@
 -- Ids are text, so that 7, 7.0 and '7' are one id and '007' is another.
 
-create macro id_from_number(cell, exact_below) as
+create temp macro id_from_number(cell, exact_below) as
 case
     when not abs(cell) < exact_below then null
     when cell = trunc(cell) then coalesce(try_cast(cell as bigint)::varchar, cell::hugeint::varchar)
@@ -8,14 +8,14 @@ case
 end;
 
 -- A quick superset of the cells that tidy_id changes.
-create macro maybe_untidy(cell) as
+create temp macro maybe_untidy(cell) as
 strlen(cell) < 7 and not ascii(cell) between 48 and 57
 or not ascii(cell) between 33 and 126
 or regexp_matches(cell, '[^!-+\-/-~]');
 
-create macro bare_id(cell) as trim(cell, ' ' || chr(9) || chr(160));
+create temp macro bare_id(cell) as trim(cell, ' ' || chr(9) || chr(160));
 
-create macro tidy_id(cell, missing) as
+create temp macro tidy_id(cell, missing) as
 case
     when list_contains(missing, lower(bare_id(cell))) then null
     -- A spreadsheet has rounded a long id, so different ids have become one.

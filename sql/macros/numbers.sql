@@ -1,28 +1,28 @@
 -- Numbers written as text. `plain` is the cell cast to a double, and `doubt` its text where that did not settle it.
 
 -- 1.234 casts, but may mean 1234.
-create macro doubtful_number(cell) as
+create temp macro doubtful_number(cell) as
 case
     when try_cast(cell as double) is null then cell
     when cell like '%.___' and abs(try_cast(cell as double)) between 1 and 999.999 then cell
 end;
 
-create macro bare_number(cell) as lower(trim(translate(cell, '−’' || chr(160) || chr(8239) || chr(9), '-''   ')));
+create temp macro bare_number(cell) as lower(trim(translate(cell, '−’' || chr(160) || chr(8239) || chr(9), '-''   ')));
 
-create macro with_decimal_point(cell) as
+create temp macro with_decimal_point(cell) as
 case
     when regexp_full_match(cell, '[+-]?(\d+|[1-9]\d{0,2}([, '']\d{3})+)(\.\d+)?(e[+-]?\d+)?')
         then try_cast(translate(cell, ', ''', '') as double)
 end;
 
-create macro with_decimal_comma(cell) as
+create temp macro with_decimal_comma(cell) as
 case
     when regexp_full_match(cell, '[+-]?(\d+|[1-9]\d{0,2}([. '']\d{3})+)(,\d+)?(e[+-]?\d+)?')
         then try_cast(translate(cell, ',. ''', '.') as double)
 end;
 
 -- Which decimal mark a cell proves, '?' if it could be either, else null.
-create macro mark_proved(plain, doubt) as
+create temp macro mark_proved(plain, doubt) as
 case
     when doubt is null then if(plain <> trunc(plain) and isfinite(plain), '.', null)
     when plain is not null then '?'
@@ -32,7 +32,7 @@ case
     when with_decimal_comma(bare_number(doubt)) is not null then ','
 end;
 
-create macro number_clues(plain, doubt) as
+create temp macro number_clues(plain, doubt) as
 struct_pack(
     marks := [min(nullif(mark_proved(plain, doubt), '?')), max(nullif(mark_proved(plain, doubt), '?'))],
     unclear := arg_max(if(mark_proved(plain, doubt) = '?', doubt, null), contains(doubt, ',')),
@@ -40,7 +40,7 @@ struct_pack(
 );
 
 -- Infinity stands for a cell that is no number: the contract refuses it.
-create macro read_number(plain, doubt, comma_is_decimal, missing) as
+create temp macro read_number(plain, doubt, comma_is_decimal, missing) as
 case
     when doubt is null or (plain is not null and not comma_is_decimal) then plain
     when list_contains(missing, bare_number(doubt)) then null

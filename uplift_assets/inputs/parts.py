@@ -13,7 +13,7 @@ from uplift_assets.errors import InputError
 from uplift_assets.inputs.fields import Field, find_columns
 from uplift_assets.inputs.files import File
 from uplift_assets.study import Study
-from uplift_assets.warehouse import OFFLINE, Warehouse, file_list, literal
+from uplift_assets.warehouse import Warehouse, engine_settings, file_list, literal
 
 CHUNK_ROWS = 122_880  # one DuckDB row group
 
@@ -113,10 +113,9 @@ def _decoded(column: pa.Array) -> pa.Array:
 def query_part(warehouse: Warehouse, study: Study) -> Part:
     """The user's SQL runs once, on a connection of its own."""
     copy = warehouse.scratch / f"{warehouse.new_name('query')}.parquet"
-    database, allowance = study.data.database, warehouse.allowance
-    settings = {**OFFLINE, "threads": allowance.threads, "memory_limit": f"{allowance.memory // 2}B"}
+    database = study.data.database
     try:
-        with duckdb.connect(config={**settings, "temp_directory": str(warehouse.scratch / "query")}) as connection:
+        with duckdb.connect(config=engine_settings(warehouse.allowance, warehouse.scratch / "spill")) as connection:
             connection.execute(
                 f"set file_search_path = {literal(study.folder)}; set timezone = {literal(study.data.timezone)};"
                 "set enable_progress_bar = false"

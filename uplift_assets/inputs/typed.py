@@ -139,7 +139,7 @@ def _stage(warehouse: Warehouse, typed: TypedPart) -> None:
             staged = Column(f"value_{at}", f"coalesce(doubt_{at}, value_{at}::varchar)", f"doubt_{at}")
         typed.columns[wanted] = staged
     select = f"select {', '.join(columns)} from chunk"
-    statement = f"create table {table} as {select}"
+    statement = f"create temp table {table} as {select}"
     for chunk in typed.part.chunks:
         warehouse.connection.register("chunk", chunk).execute(statement).unregister("chunk")
         statement = f"insert into {table} {select}"
