@@ -38,6 +38,11 @@ class Allowance:
         threads = machine.threads or resources.threads or min(os.cpu_count() or 1, 8)
         return cls(min(threads, memory // 250_000_000) if memory else threads, memory or max(threads, 4) * 250_000_000)
 
+    def shared_among(self, processes: int) -> dict[str, str]:
+        """The environment that gives each process its part."""
+        memory = f"{self.memory // processes // 1_000_000}MB"
+        return {_ENVIRONMENT["threads"]: str(self.threads // processes), _ENVIRONMENT["memory"]: memory}
+
     def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Results in order, taking items only as threads come free, so that a long stream is never held whole."""
         with _one_blas_thread(), ThreadPoolExecutor(self.threads) as pool:

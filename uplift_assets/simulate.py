@@ -50,7 +50,7 @@ class Trial:
 
 
 def _response(sensitivity: np.ndarray, stubbornness: np.ndarray, rates: np.ndarray) -> np.ndarray:
-    """The relative rise in spend, arms × clients: a mix of a concave response and one that waits for a deep discount."""
+    """The relative rise in spend, arms × clients: part concave, and part waiting for a deep discount."""
     depth = (rates / DEEPEST_DISCOUNT)[:, None]
     at_once, when_deep = np.sqrt(depth), expit(12 * (depth - 0.7)) - expit(-12 * 0.7)
     return 0.5 * ndtr(sensitivity) ** 2 * (at_once + ndtr(2 * stubbornness) * (when_deep - at_once))

@@ -54,7 +54,7 @@ class Warehouse:
     def columns(self, name: str, **parameters: Any) -> dict[str, np.ndarray]:
         """The result of a SQL file, by column."""
         with _naming(name):
-            return dict(self.connection.execute(sql_text(name), parameters).fetchnumpy())  # type: ignore[arg-type]
+            return dict(self.connection.execute(sql_text(name), parameters).fetchnumpy())
 
     def define(self, name: str, select: str | None = None, *, keep: bool = False) -> None:
         """Name a select, by default the SQL file of that name. `keep` runs it once and holds the rows."""
@@ -67,6 +67,10 @@ class Warehouse:
         if name not in self._macros:
             self._macros.add(name)
             self.connection.execute(sql_text(f"macros/{name}"))
+
+    def need_filesystem(self, url: str, filesystem: Any) -> None:
+        if "://" in url and not self.connection.filesystem_is_registered(url.split("://")[0]):
+            self.connection.register_filesystem(filesystem)
 
     def rows(self, select: str, *parameters: Any) -> list[tuple[Any, ...]]:
         return self.connection.execute(select, parameters).fetchall()

@@ -3,13 +3,11 @@
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import duckdb
 import pandera.pandas as pandera
 
 from uplift_assets import limits
-from uplift_assets.errors import InputError, counted
+from uplift_assets.errors import counted
 from uplift_assets.inputs.fields import Field
-from uplift_assets.inputs.parts import first_line
 from uplift_assets.inputs.tables import Table
 from uplift_assets.study import Study
 from uplift_assets.warehouse import quoted
@@ -85,10 +83,7 @@ def find_faults(study: Study, table: Table, key: list[str], unused: set[str] | N
     )
     breaches = list(_breaches(schema))
     counts = [f"count(case when {breach.condition} then 1 end)" for breach in breaches]
-    try:
-        (found,) = table.warehouse.rows(f"select {', '.join(['count(*)', *counts])} from {table.view}")
-    except (duckdb.IOException, duckdb.InvalidInputException) as error:
-        raise InputError(f"{table.name}: cannot be read ({first_line(error)}). Export it again.") from None
+    (found,) = table.warehouse.rows(f"select {', '.join(['count(*)', *counts])} from {table.view}")
     faults = [
         describe(table, breach.column, count, breach.problem, breach.condition)
         for breach, count in zip(breaches, found[1:], strict=True)

@@ -39,8 +39,7 @@ def first_line(error: Exception) -> str:
 def parquet_parts(warehouse: Warehouse, files: list[File]) -> Iterator[Part]:
     alike: dict[tuple[Any, ...], list[File]] = {}
     for file in files:
-        if file.is_remote and not warehouse.connection.filesystem_is_registered(file.url.split("://")[0]):
-            warehouse.connection.register_filesystem(file.filesystem)
+        warehouse.need_filesystem(file.url, file.filesystem)
         try:
             with file.filesystem.open(file.url, "rb") as binary:
                 schema = pq.read_schema(binary)

@@ -16,7 +16,7 @@ from uplift_assets.inputs.arms import (
 )
 from uplift_assets.inputs.contract import find_faults
 from uplift_assets.inputs.fields import Field, key_fields, prediction_fields, trial_fields
-from uplift_assets.inputs.tables import Source, Table, read_table
+from uplift_assets.inputs.tables import Source, Table, read_table, reading_errors
 from uplift_assets.labels import arm_key
 from uplift_assets.study import Study
 from uplift_assets.warehouse import Warehouse, literal, quoted
@@ -46,10 +46,11 @@ def join_predictions(
     fields: list[Field],
     own_sources: Mapping[str, Source],
     dates: Dates = ALL_DATES,
+    once: bool = False,
 ) -> Joined:
     """Define `trial_rows`, not yet validated. Models without a source of their own stand in the main table."""
     inline = [field for name in study.models if name not in own_sources for field in prediction_fields(study, name)]
-    joined = Joined(read_table(warehouse, study, source, fields + inline, dates), {}, {})
+    joined = Joined(read_table(warehouse, study, source, fields + inline, dates, once=once), {}, {})
     main, keys = joined.main, key_fields(study)
     columns, joins = ["trial.*"], []
     for name, own in own_sources.items():
@@ -123,12 +124,22 @@ def read_rows(
     source: Source,
     dates: Dates = ALL_DATES,
     frames: Mapping[str, Any] | None = None,
+    once: bool = False,
 ) -> Rows:
     """Read, join and validate, or raise one InputError with every fault."""
     if dates and not study.data.date:
         raise InputError("Choosing dates needs data.date, the column that holds the date.")
-    joined = join_predictions(warehouse, study, source, trial_fields(study), own_sources(study, frames or {}), dates)
-    main = joined.main
+    others = own_sources(study, frames or {})
+    with reading_errors(
+        ", ".join(path for each in (source, *others.values()) for path in each.paths[:3] or [each.name])
+    ):
+        return _validated(
+            study, join_predictions(warehouse, study, source, trial_fields(study), others, dates, once), dates
+        )
+
+
+def _validated(study: Study, joined: Joined, dates: Dates) -> Rows:
+    main, warehouse = joined.main, joined.main.warehouse
     faults = [fault for table in (main, *joined.own_files.values()) for fault in table.faults]
     if not warehouse.rows(f"select 1 from {main.view} limit 1"):
         refuse(faults)

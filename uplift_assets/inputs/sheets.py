@@ -34,7 +34,8 @@ _TOTAL = re.compile(r"((grand )?totals?|sum|итого|всего|общий и�
 def _opened(file: File, form: FileFormat) -> Iterator[io.TextIOWrapper]:
     try:
         with file.filesystem.open(file.url, "rb") as stored:
-            yield as_text(gzip.open(stored) if file.is_gzipped else stored, form.encoding)  # type: ignore[arg-type]
+            binary: Any = gzip.GzipFile(fileobj=stored) if file.is_gzipped else stored
+            yield as_text(binary, form.encoding)
     except UnicodeError as error:
         raise InputError(
             f'{file.url}: cannot be read as text ({error}). Set data.encoding, such as "gbk" or "cp1251", '
@@ -60,11 +61,14 @@ def plain_copy(warehouse: Warehouse, file: File, form: FileFormat) -> str:
 
 
 def _header_row(file: File, rows: list[list[str]], fields: list[Field]) -> int:
-    """The row that holds the study's columns. With no study to go by, the first of the fullest rows."""
-    ranks = [(columns_held(row, fields), sum(bool(cell.strip()) for cell in row)) for row in rows]
-    if not any(filled for _, filled in ranks):
+    """The row that holds the study's columns. With none to go by, the first that is mostly names."""
+    if not any(cell.strip() for row in rows for cell in row):
         raise InputError(f"{file.url} is empty. Export it again.")
-    return ranks.index(max(ranks))
+    held = [columns_held(row, fields) for row in rows]
+    if any(held):
+        return held.index(max(held))
+    names = [sum(any(map(str.isalpha, cell)) for cell in row) for row in rows]
+    return next(at for at, count in enumerate(names) if count >= 0.6 * max(names))
 
 
 def _split(line: str, delimiter: str) -> list[str]:

@@ -1,6 +1,7 @@
 """A user's table, from any number of files or a frame, as one typed view."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -63,6 +64,17 @@ class Table:
         )
 
 
+@contextmanager
+def reading_errors(name: str) -> Iterator[None]:
+    """DuckDB meets the damage in a file only when a query reaches it."""
+    try:
+        yield
+    except (duckdb.OutOfMemoryException, duckdb.BinderException, duckdb.ParserException, duckdb.CatalogException):
+        raise  # not the file's fault
+    except duckdb.Error as error:
+        raise InputError(f"{name}: cannot be read ({first_line(error)}). Export it again.") from None
+
+
 def read_parts(warehouse: Warehouse, study: Study, source: Source, fields: list[Field], dates: Dates) -> Iterator[Part]:
     if source.frame is not None:
         yield frame_part(warehouse, source.frame, fields, source.name)
@@ -106,17 +118,18 @@ def read_table(
     fields: list[Field],
     dates: Dates = ALL_DATES,
     condition: str | None = None,
+    once: bool = False,
 ) -> Table:
+    """With `once` the files are not read again, so what is validated is what is used."""
     table = Table(warehouse, warehouse.new_name("input"), [], [condition] if condition else [])
-    try:
+    with reading_errors(source.name):
         for part in read_parts(warehouse, study, source, fields, dates):
             table.parts.append(typed_part(warehouse, part, fields, study.data))
-    except (duckdb.IOException, duckdb.InvalidInputException, duckdb.NotImplementedException) as error:
-        raise InputError(f"{source.name}: cannot be read ({first_line(error)}). Export it again.") from None
     if "day" in table.fields:
         # Rows with no date stay, for the contract to report.
         ends = [f"day {sign} {literal(day)}" for sign, day in ((">=", dates.first), ("<=", dates.last)) if day]
         ends += [f"day <> {literal(day)}" for day in study.data.skip_dates]
         table.conditions += [f"(day is null or ({' and '.join(ends)}))"] if ends else []
-    warehouse.define(table.view, table.select(), keep=any(part.is_costly for part in table.parts))
+    with reading_errors(table.name):
+        warehouse.define(table.view, table.select(), keep=once or any(part.is_costly for part in table.parts))
     return table

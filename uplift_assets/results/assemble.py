@@ -48,7 +48,7 @@ class Assembly:
         for model in sorted(study.models, key=lambda name: name == study.baseline):
             for rival in rivals(study, model):
                 change, warning = changes.get((model, rival)), None
-                if change and rival == study.baseline and 1 < len(findings.resampler.slots.names):
+                if change and rival == study.baseline and len(findings.resampler.slots.names) > 1:
                     concentration = Concentration.of(findings, rival, change)
                     findings.statistics += concentration.statistics()
                     self._rows["influence"] += concentration.rows()

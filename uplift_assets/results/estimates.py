@@ -83,12 +83,15 @@ def _note(study: Study, way: Resampling, statistic: Statistic, numbers: list[flo
 
 def curves_table(curves: list[tuple[str, Curve]]) -> pd.DataFrame:
     """From (segment, curve) pairs."""
-    owner = np.repeat(np.arange(len(curves)), [len(curve.x) for _, curve in curves])
+    sizes = [len(curve.x) for _, curve in curves]
+    owner = np.repeat(np.arange(len(curves)), np.array(sizes, int))
     labels = {name: [getattr(c, name) for _, c in curves] for name in ("model", "curve", "outcome", "arm", "baseline")}
     labels["segment"] = [segment for segment, _ in curves]
     columns = {name: pa.array(values, pa.large_string()).take(owner) for name, values in labels.items()}
-    points = [(c.x, c.y, *(c.band or (None, None)), c.threshold, c.subsidy_rate) for _, c in curves]
+    points: list[Any] = [(c.x, c.y, *(c.band or (None, None)), c.threshold, c.subsidy_rate) for _, c in curves]
     for at, name in enumerate(("x", "y", "low", "high", "threshold", "subsidy_rate")):
-        parts = [np.full(len(curve[0]), np.nan) if curve[at] is None else curve[at] for curve in points]
+        parts = [
+            np.full(size, np.nan) if each[at] is None else each[at] for size, each in zip(sizes, points, strict=True)
+        ]
         columns[name] = np.concatenate([np.empty(0), *parts])
     return table_from_columns("curves", columns)

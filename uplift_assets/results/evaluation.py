@@ -51,7 +51,7 @@ class Evaluation:
 
         return notebook_html(self)
 
-    def plot(self, name: str = "ras", **choices: str) -> "Figure":
+    def plot(self, name: str | None = None, **choices: str) -> "Figure":
         """A figure of the report. `choices` pick among its variants, as in `outcome="orders"` or `arm="10%"`."""
         from uplift_assets.report.figures import plot
 
@@ -72,4 +72,4 @@ class Evaluation:
         limits = [(axis, at) for axis, at in (("budget", budget), ("subsidy_rate", subsidy_rate)) if at is not None]
         if len(limits := limits or self.study.spending_limits[:1]) != 1:
             raise InputError("A policy needs one limit: give a budget or a subsidy rate.")
-        return self.policies[model].policy_at(*limits[0])  # type: ignore[no-any-return]
+        return self.policies[model].policy_at(*limits[0])

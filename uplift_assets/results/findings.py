@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
+import pandas as pd
 
 from uplift_assets.stats.resampling import Resampler, Slots
 from uplift_assets.study import Study
@@ -17,6 +18,11 @@ class Measure(NamedTuple):
     arm: str | None = None
     axis: str | None = None
     at: float | None = None
+
+    def rows_of(self, table: pd.DataFrame) -> pd.DataFrame:
+        for name, value in self._asdict().items():
+            table = table[table[name].isna() if value is None else table[name] == value]
+        return table
 
 
 @dataclass(frozen=True)
@@ -76,6 +82,11 @@ def verdict_measure(study: Study) -> Measure:
     for axis, at in study.spending_limits:
         return Measure("gain", study.objective, None, axis, at)
     return Measure("ras_gain", study.objective)
+
+
+def verdict_comparisons(study: Study, comparisons: pd.DataFrame) -> pd.DataFrame:
+    """The verdict's differences from the baseline, in every segment and way of resampling."""
+    return verdict_measure(study).rows_of(comparisons[comparisons["baseline"] == study.baseline])
 
 
 def rivals(study: Study, model: str) -> list[str]:

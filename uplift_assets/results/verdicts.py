@@ -21,10 +21,10 @@ _PHRASES = {
 
 
 class Looks(NamedTuple):
-    """A verdict that is looked at on `count` days running, each time on a trailing window."""
+    """A verdict that is looked at on so many days running, each time on a trailing window."""
 
     window: int = 1
-    count: int = 1
+    days: int = 1
 
 
 ONE_LOOK = Looks()
@@ -96,6 +96,8 @@ def verdict_row(
     clauses.append(concentration if verdict != "undecided" or by_client.effective < 30 else None)
     head = _PHRASES[verdict].format(model=change.model, rival=words.rival(baseline), min_gain=f"{min_gain:g}")
     if np.isfinite(estimate):
-        unit = words.quantity(measure.metric, study.objective, measure.axis, measure.at, minimised=study.sign < 0)
-        head += f": {words.with_interval(estimate, *bounds, signed=True)} {unit}"
+        head += f": {words.with_interval(estimate, *bounds, signed=True)} {words.verdict_quantity(study)}"
+        allowed = [f"{len(study.challengers)} challengers"] * (len(study.challengers) > 1)
+        allowed += [f"{looks.days} daily looks"] * (looks.days > 1)
+        head += f", allowing for {' and '.join(allowed)}" * bool(allowed and np.isfinite(bounds[0]))
     return row | {"verdict": verdict, "reason": "; ".join(filter(None, [head, *clauses])) + "."}

@@ -6,8 +6,10 @@ from typing import Any
 import pandas as pd
 
 from uplift_assets.errors import counted
+from uplift_assets.results.findings import verdict_measure
+from uplift_assets.study import Study
 
-_METRICS = {"mae": "MAE", "mae_per_client": "MAE per client", "rmse": "RMSE", "f1": "F1"}
+FORECAST_METRICS = {"mae": "MAE", "mae_per_client": "MAE per client", "rmse": "RMSE", "f1": "F1"}
 _RIVALS = {"flat": "flat (the same arm for everybody)", "best_mix": "best_mix (the best without a model)"}
 
 
@@ -44,12 +46,13 @@ def place(axis: Any, at: float) -> str:
     return f"subsidy rate {percent(at)}" if axis == "subsidy_rate" else f"budget {at:g}"
 
 
-def quantity(metric: str, outcome: str, axis: Any, at: Any, *, minimised: bool = False) -> str:
+def verdict_quantity(study: Study) -> str:
     """The verdict's metric in the user's units."""
-    if metric in _METRICS:
-        return _METRICS[metric]
-    where = f"at {place(axis, at)}" if metric == "gain" else "on average over all budgets"
-    return f"{outcome}{' avoided' * minimised} per unit {where}"
+    measure = verdict_measure(study)
+    if study.kind == "forecast":
+        return FORECAST_METRICS[measure.metric]
+    where = "on average over all budgets" if measure.at is None else f"at {place(measure.axis, measure.at)}"
+    return f"{study.objective}{' avoided' * (study.sign < 0)} per unit {where}"
 
 
 def rival(name: str) -> str:

@@ -6,6 +6,7 @@ from datetime import date
 import numpy as np
 from scipy.special import ndtr, stdtrit
 
+from uplift_assets.stats.product import weighted
 from uplift_assets.stats.sums import places_in
 from uplift_assets.study.sections import Estimate
 
@@ -116,7 +117,7 @@ class Resampler:
         self.slots, self.days = slots, days
         self.ways: list[Resampling] = []
         drawn = self._draw("client", slots.clients, slots.by_group(slot_sizes))
-        self._client_counts = np.hstack([np.ones((slots.groups, 1)), drawn])[slots.group_of_slot]
+        self._client_counts = np.hstack([np.ones((slots.groups, 1)), drawn]).take(slots.group_of_slot, axis=0)
         self._day_counts = np.empty((len(days), 0))
         if days:
             _, week = np.unique([(day.toordinal() - 1) // 7 for day in days], return_inverse=True)  # from Monday
@@ -150,18 +151,13 @@ class Resampler:
         return counts.T
 
     def by_client(self, sums: np.ndarray) -> np.ndarray:
-        return _weighted(sums, self._client_counts)
+        return weighted(sums, self._client_counts)
 
     def every_way(self, sums: np.ndarray, day_sums: np.ndarray) -> np.ndarray:
         drawn = self.by_client(sums)
         named = sums[self.slots.first_named :][: len(self.slots.names)]
-        parts = [drawn, _weighted(day_sums, self._day_counts), drawn[..., :1] - np.moveaxis(named, 0, -1)]
+        parts = [drawn, weighted(day_sums, self._day_counts), drawn[..., :1] - np.moveaxis(named, 0, -1)]
         return np.concatenate([*parts, np.moveaxis(day_sums, 0, -1)], axis=-1)
-
-
-def _weighted(sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    shape = sums.shape[1:]
-    return (sums.reshape(len(sums), int(np.prod(shape))).T @ counts).reshape(*shape, counts.shape[1])
 
 
 def ratio_error(top: np.ndarray, bottom: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

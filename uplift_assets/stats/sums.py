@@ -1,4 +1,4 @@
-"""Adding a batch of rows into small arrays of sums. Indices are unsigned, which spares each one a check for its sign."""
+"""Adding a batch of rows into small arrays of sums. Indices are unsigned, which spares a check of their sign."""
 
 import numpy as np
 

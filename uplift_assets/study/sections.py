@@ -163,6 +163,7 @@ class Schedule(Section):
     hour: Annotated[int, Field(ge=0, le=23)] = 6
     windows: Annotated[list[Annotated[int, Field(ge=2, le=366)]], Listed] = [7, 28]
     looks: Annotated[int, Field(ge=1, le=366)] = 28
+    poll_seconds: Annotated[int, Field(ge=1)] | None = None
     store: Location = "results"
 
 

@@ -48,7 +48,7 @@ def _read_units(warehouse: Warehouse, policy: "Policy", study: Study, units: Any
     arms, columns = Arms(policy.arms, {}, []), warehouse.column_names("trial_rows")
     needed = {name for names in prediction_columns(study, policy.model, arms).values() for name in names}
     unused = {name for name in columns if name.startswith("prediction:") and name not in needed}
-    key = [name for name in ("unit", "day", "arm") if name in table.fields and "unit" in table.fields]
+    key: list[str] = [name for name in ("unit", "day", "arm") if name in table.fields and "unit" in table.fields]
     refuse([*prediction_faults(study, policy.model, arms, columns, table), *find_faults(study, table, key, unused)])
     layout, unit = Layout.of(study, arms), "unit" if "unit" in columns else "position::varchar"
     define_predicted_rows(warehouse, study, arms, layout, [f"{unit} as unit", "position"])

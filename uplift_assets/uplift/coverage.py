@@ -1,6 +1,7 @@
 """Whether enough of the trial is in use, and whether its arms are the size that the study says."""
 
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 from scipy.special import betainc
@@ -103,7 +104,7 @@ def _clustered(
     if not (data.client or (data.unit and data.date)):
         return squares
     found = warehouse.columns("client_shares", by_day=bool(data.date), by_stratum=bool(data.strata))
-    labels = {_OVERALL: [""] * len(found["day"]), _BY_DAY: found["day"].astype("datetime64[D]")}
+    labels: dict[int, Any] = {_OVERALL: [""] * len(found["day"]), _BY_DAY: found["day"].astype("datetime64[D]")}
     labels[_BY_STRATUM] = found["stratum"]
     lines = {(kind, str(labels[kind][line])): line for line, kind in enumerate(found["slice_kind"])}
     order = [lines[name] for name in names]

@@ -119,7 +119,8 @@ def _run(stream: Stream, rankings: list[Ranking], nuisance: Nuisance) -> tuple[R
     slots, days = (stream.slots, design.days) if estimate.replicates else (Slots(1), [])
     day_of_cell = design.index_of_cell("day") if days else np.zeros(len(design.cells), np.uint32)
     level_sums = LevelSums(design, nuisance.offsets, len(stream.slots), len(days))
-    reading, outputs = None, []
+    reading: Reading | None = None
+    outputs: list[Output] = []
     for chosen in _rounds(rankings, len(slots), allowance.memory * 2 // 5):
 
         def add(batch: Batch, chosen: list[Ranking] = chosen, is_first: bool = reading is None) -> None:

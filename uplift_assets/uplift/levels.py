@@ -59,7 +59,7 @@ class LevelSums:
         for total, cell in ((self.by_slot, scored.slot), (self.by_day, scored.day)):
             if not len(total):
                 continue
-            parts = {}
+            parts: dict[int, np.ndarray] = {}
             for line, values in enumerate(own_arm):
                 add_by_arm(parts.setdefault(line, np.zeros_like(total[:, 0])), cell, batch.arm, values)
             for line, values in every_arm.items():

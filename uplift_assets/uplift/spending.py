@@ -106,7 +106,7 @@ def _at_limits(reading: Reading, path: Path, flat: Path) -> Iterator[Statistic]:
 
 def _curves(reading: Reading, path: Path, threshold: np.ndarray | None) -> Iterator[Curve]:
     study = reading.design.study
-    rate = divide(*(total[:, 0] for total in path.totals(study, reading.levels))) if study.revenue else None
+    rate = divide(*path.totals(study, reading.levels))[:, 0].copy() if study.revenue else None
     for at, outcome in enumerate(study.data.outcomes):
         labels = {"outcome": outcome, "threshold": threshold, "subsidy_rate": rate}
         yield reading.curve(path.model, "ras", path.cost, path.gain(study, at), **labels)

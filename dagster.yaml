@@ -1,0 +1,1 @@
+uplift_assets/pipeline/dagster.yaml

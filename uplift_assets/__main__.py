@@ -1,0 +1,5 @@
+import sys
+
+from uplift_assets.cli import main
+
+sys.exit(main())

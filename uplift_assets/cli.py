@@ -1,0 +1,183 @@
+"""The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
+
+import argparse
+import io
+import os
+import shlex
+import sys
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from uplift_assets import __version__
+from uplift_assets.errors import InputError, suggestion
+
+Arguments = argparse.Namespace
+_EPILOG = """\
+start here:
+  uplift-assets demo                     see it work on a simulated trial
+  uplift-assets init trial.csv           draft study.toml from your own file
+  uplift-assets evaluate study.toml      print the verdict and write out/report.html
+
+exit status: 0 done; 1 a run failed, or --require-better was not met; 2 bad input
+"""
+
+
+def _say(*lines: str) -> None:
+    from uplift_assets.report.summary import printable
+
+    print("\n".join(map(printable, lines)))
+
+
+def _demo(arguments: Arguments) -> int:
+    from uplift_assets.demo import write_demo
+
+    study = write_demo(Path(arguments.folder))
+    print(f"Simulated two weeks of a discount trial in {arguments.folder}.", file=sys.stderr)
+    status = _backfill(Arguments(study=study, first=None, last=None))
+    program = os.path.relpath(sys.argv[0]) if os.sep in sys.argv[0] and not _on_path() else "uplift-assets"
+    _say(f"To see the runs and checks in the Dagster UI: {shlex.join([program, 'ui', str(study)])}")
+    return status
+
+
+def _on_path() -> bool:
+    import shutil
+
+    return bool(shutil.which("uplift-assets")) or sys.argv[0].endswith(".py")
+
+
+def _init(arguments: Arguments) -> int:
+    from uplift_assets.atomic import replacing
+    from uplift_assets.draft import draft_study
+
+    out = Path(arguments.out)
+    if out.exists():
+        raise InputError(f"{out} already exists. Move it, or choose another file with --out.")
+    text, guesses = draft_study(arguments.data, out.absolute().parent)
+    with replacing(out) as draft:
+        draft.write_text(text, encoding="utf-8")
+    _say(f"Wrote {out}. Please check these guesses:", *(f"  {guess}" for guess in guesses))
+    _say(f"Then run: uplift-assets evaluate {shlex.quote(str(out))}")
+    return 0
+
+
+def _evaluate(arguments: Arguments) -> int:
+    from uplift_assets import Study, evaluate
+
+    study, required = Study.load(arguments.study), arguments.require_better
+    if required is not None and required not in study.challengers:
+        hint = suggestion(required, study.challengers)
+        raise InputError(f"--require-better: {required!r} is not a challenger of {study.baseline!r}. {hint}")
+    result = evaluate(study, start=arguments.first, end=arguments.last)
+    result.write(arguments.out)
+    print(result)
+    _say(f"Report: {Path(arguments.out, 'report.html')}")
+    verdicts = {(row.model, row.baseline): row.verdict for row in result.verdicts.itertuples()}
+    if required is not None and (verdict := verdicts[required, study.baseline]) != "better":
+        print(f"--require-better: the verdict on {required!r} is {verdict}.", file=sys.stderr)
+        return 1
+    return 0
+
+
+def _allocate(arguments: Arguments) -> int:
+    from uplift_assets import Policy, Study, evaluate
+    from uplift_assets.results import words
+
+    if arguments.study.lower().endswith(".json"):
+        if any(getattr(arguments, name) is not None for name in ("model", "budget", "subsidy_rate", "first", "last")):
+            raise InputError("A saved policy already has its model, budget and dates. Give the study to change them.")
+        policy = Policy.load(arguments.study)
+    else:
+        study = Study.load(arguments.study)
+        if arguments.model is None and len(study.models) > 1:
+            raise InputError(f"Say which model with --model. {suggestion('', study.models)}")
+        if study.kind == "uplift":  # only the RAS curve is needed, and no intervals
+            estimate = study.estimate.model_copy(update={"curves": ["ras"], "replicates": 0})
+            data = study.data.model_copy(update={"segments": []})
+            study = study.model_copy(update={"estimate": estimate, "data": data})
+        result = evaluate(study, start=arguments.first, end=arguments.last)
+        model = arguments.model or next(iter(study.models))
+        policy = result.policy(model, budget=arguments.budget, subsidy_rate=arguments.subsidy_rate)
+    counts = policy.allocate_to(arguments.units, arguments.out)
+    if arguments.save_policy:
+        policy.save(arguments.save_policy)
+    spend, gain = words.digits(policy.expected_spend), words.digits(policy.expected_gain)
+    _say(f"Wrote {arguments.out}. In the trial this policy spent {spend} and gained {gain} per unit.")
+    _say(*(f"  {arm}: {count:,}" for arm, count in counts.items()))
+    return 0
+
+
+def _backfill(arguments: Arguments) -> int:
+    from uplift_assets import Study
+    from uplift_assets.dates import Dates
+    from uplift_assets.pipeline.backfill import backfill
+
+    done = backfill(Study.load(arguments.study), Dates.between(arguments.first, arguments.last))
+    _say(*done.lines)
+    for error in done.errors:
+        print(error, file=sys.stderr)
+    return 1 if done.errors else 0
+
+
+def _ui(arguments: Arguments) -> int:
+    from uplift_assets.pipeline.ui import serve
+
+    return 1 if serve(arguments.studies, arguments.port) else 0
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="uplift-assets",
+        description="Would the new model earn more at your budget, how sure is that, and can the data be trusted?",
+        epilog=_EPILOG,
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=__version__)
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND")
+
+    def command(run: Callable[[Arguments], int], about: str, *, on_study: bool = False) -> argparse.ArgumentParser:
+        sub = commands.add_parser(run.__name__[1:], help=about, description=about[0].upper() + about[1:] + ".")
+        sub.set_defaults(run=run)
+        if on_study:
+            also = ", or a saved policy (.json)" * (run is _allocate)
+            sub.add_argument("study", metavar="STUDY", help=f"the study file{also}")
+            sub.add_argument("--from", dest="first", metavar="DATE", help="the trial's first date to use, YYYY-MM-DD")
+            sub.add_argument("--to", dest="last", metavar="DATE", help="its last date, included")
+        return sub
+
+    demo = command(_demo, "simulate a trial, run it through Dagster and print the verdict")
+    demo.add_argument("folder", metavar="DIR", nargs="?", default="demo", help="where to put it (default: demo)")
+    init = command(_init, "draft a commented study from a file's columns")
+    init.add_argument("data", metavar="DATA", help="a Parquet, CSV, JSON Lines or xlsx file, a folder or a pattern")
+    init.add_argument("--out", metavar="FILE", default="study.toml", help="the study to write (default: study.toml)")
+    evaluate = command(_evaluate, "print the verdict, and write the tables and report.html", on_study=True)
+    evaluate.add_argument("--out", metavar="DIR", default="out", help="where to write them (default: out)")
+    evaluate.add_argument("--require-better", metavar="MODEL", help="exit with 1 unless MODEL beats the baseline")
+    allocate = command(_allocate, "give each unit the arm that a model's policy chooses at a budget", on_study=True)
+    allocate.add_argument("units", metavar="UNITS", help="the units, with the model's predictions")
+    allocate.add_argument("--model", help="whose policy; needed if the study has several")
+    allocate.add_argument("--budget", type=float, help="extra cost per unit (default: the study's first limit)")
+    allocate.add_argument("--subsidy-rate", type=float, metavar="RATE", help="cost over revenue, in place of a budget")
+    allocate.add_argument("--out", metavar="FILE", required=True, help="a .csv or .parquet file of unit and arm")
+    allocate.add_argument("--save-policy", metavar="FILE", help="also save the policy, as JSON")
+    command(_backfill, "materialize days and their windows in Dagster, skipping what is up to date", on_study=True)
+    ui = command(_ui, "start the Dagster UI, schedule and sensor on 127.0.0.1")
+    ui.add_argument("studies", metavar="STUDY", nargs="+", help="one or more study files")
+    ui.add_argument("--port", type=int, default=3000, help="(default: 3000)")
+    return parser
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    parser = _parser()
+    arguments = parser.parse_args(argv)
+    if "run" not in arguments:
+        parser.print_help()
+        return 0
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="replace")  # an old Windows console lacks some signs
+    try:
+        return int(arguments.run(arguments))
+    except InputError as error:
+        print(f"uplift-assets: {error}", file=sys.stderr)
+        return 2
+    except KeyboardInterrupt:
+        return 130

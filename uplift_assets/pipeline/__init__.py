@@ -1,0 +1,1 @@
+"""Running a study through Dagster, and the store that it fills."""

@@ -1,0 +1,11 @@
+telemetry:
+  enabled: false
+nux:
+  enabled: false
+# Each run uses every core that it is allowed, so a few at a time is plenty.
+concurrency:
+  runs:
+    max_concurrent_runs: 2
+run_monitoring:
+  enabled: true
+  max_runtime_seconds: 21600

@@ -1,0 +1,58 @@
+"""The Dagster instance that `backfill` and `ui` share, and the runs that a killed backfill leaves open."""
+
+import os
+import shutil
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from uuid import uuid4
+
+import dagster as dg
+from filelock import FileLock, Timeout
+
+from uplift_assets.errors import InputError
+from uplift_assets.study import Study
+
+_OWNER_TAG = ".dagster/uplift_assets_owner"  # the UI hides tags that start like this
+_STATUS = dg.DagsterRunStatus
+_UNFINISHED = [_STATUS.QUEUED, _STATUS.NOT_STARTED, _STATUS.STARTING, _STATUS.STARTED, _STATUS.CANCELING]
+
+
+def dagster_home(study: Study) -> Path:
+    """DAGSTER_HOME, or else a folder beside the study. A home without settings would send telemetry."""
+    home = Path(os.environ.get("DAGSTER_HOME") or study.folder / ".dagster").expanduser().absolute()
+    try:
+        home.mkdir(parents=True, exist_ok=True)
+        with FileLock(home / ".setup.lock"):
+            if not (home / "dagster.yaml").exists():
+                shutil.copyfile(Path(__file__).with_name("dagster.yaml"), home / "dagster.yaml")
+    except OSError as error:
+        raise InputError(f"{home} cannot be written: {error.strerror}. Set DAGSTER_HOME to another folder.") from None
+    return home
+
+
+@contextmanager
+def owned_instance(study: Study) -> Iterator[tuple[dg.DagsterInstance, dict[str, str]]]:
+    """The instance, and tags that tie a run to a lock which this process holds while it lives."""
+    home = dagster_home(study)
+    with FileLock(home / ".setup.lock"):  # two processes must not both create the databases
+        instance = dg.DagsterInstance.from_config(str(home))
+        close_abandoned_runs(instance)
+        instance.all_asset_keys()
+    owner = home / f".backfill-{uuid4().hex}.lock"
+    with instance, FileLock(owner):
+        yield instance, {_OWNER_TAG: str(owner)}
+    owner.unlink(missing_ok=True)
+
+
+def unfinished_runs(instance: dg.DagsterInstance, job: str | None = None) -> list[dg.DagsterRun]:
+    return list(instance.get_runs(dg.RunsFilter(job_name=job, statuses=_UNFINISHED)))
+
+
+def close_abandoned_runs(instance: dg.DagsterInstance) -> None:
+    """Left open, they would fill the run queue for good."""
+    for run in unfinished_runs(instance):
+        owner = run.tags.get(_OWNER_TAG)
+        if owner and Path(owner).exists():
+            with suppress(Timeout), FileLock(owner, timeout=0):
+                instance.report_run_failed(run, "The backfill that started this run was stopped.")

@@ -1,0 +1,45 @@
+"""What is evaluated for each date: the day itself, and the windows that end on it."""
+
+from dataclasses import dataclass
+from datetime import date, timedelta
+
+from uplift_assets.dates import ALL_DATES, Dates, days_between
+from uplift_assets.results.verdicts import ONE_LOOK, Looks
+from uplift_assets.study import Study
+
+Day = date | None  # None is the only partition of a study with no date
+
+
+@dataclass(frozen=True)
+class Span:
+    length: int = 1
+
+    @property
+    def name(self) -> str:
+        return "day" if self.length == 1 else f"last_{self.length}d"
+
+    @property
+    def folder(self) -> list[str]:
+        return [self.name] * (self.length > 1)
+
+    def dates(self, study: Study, day: Day) -> Dates:
+        if day is None:
+            return ALL_DATES
+        return Dates(max(day - timedelta(self.length - 1), study.schedule.start or date.min), day)
+
+    def days(self, study: Study, day: Day) -> list[Day]:
+        dates = self.dates(study, day)
+        return [*days_between(dates.first, dates.last)] if dates.first and dates.last else [None]
+
+    def looks(self, study: Study) -> Looks | None:
+        """Only the longest span carries a verdict: every look is another chance of a false win."""
+        if not study.data.date:
+            return ONE_LOOK
+        return Looks(self.length, study.schedule.looks) if self == spans(study)[-1] else None
+
+
+DAY = Span()
+
+
+def spans(study: Study) -> list[Span]:
+    return [DAY, *map(Span, sorted(set(study.schedule.windows)))] if study.data.date else [DAY]

@@ -1,0 +1,1 @@
+"""Text, figures and the page. No statistics are computed here."""

@@ -1,0 +1,183 @@
+"""What a result says, as notices and tables of plain text. The terminal, Markdown and HTML all print these."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+
+from uplift_assets.errors import counted
+from uplift_assets.results import words
+from uplift_assets.results.evaluation import Evaluation
+from uplift_assets.results.findings import Measure, verdict_measure
+
+Record = dict[str, Any]
+MOST_ROWS = 300
+
+
+@dataclass(frozen=True)
+class Notice:
+    status: str  # a verdict or a check's status
+    label: str
+    text: str
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    text_columns: int = 1  # the others hold numbers
+    note: str = ""
+
+
+def records(table: pd.DataFrame) -> list[Record]:
+    """With None for nulls."""
+    return pa.Table.from_pandas(table, preserve_index=False).to_pylist()
+
+
+def _cell(row: Record | None, *, signed: bool = False) -> str:
+    if row is None:
+        return "–"
+    numbers = (float("nan") if row[name] is None else row[name] for name in ("estimate", "low", "high"))
+    return words.with_interval(*numbers, signed=signed)
+
+
+def _spaced(name: str) -> str:
+    return name.replace("_", " ")
+
+
+class Blocks:
+    def __init__(self, result: Evaluation) -> None:
+        self.result, self.study, self.measure = result, result.study, verdict_measure(result.study)
+        main = result.metrics[(result.metrics["segment"] == "all") & (result.metrics["resample"] == "client")]
+        self._metrics = {
+            (row["model"], Measure(*(row[name] for name in Measure._fields))): row for row in records(main)
+        }
+        self._verdicts, self._checks = records(result.verdicts), records(result.checks)
+
+    def metric(self, model: str, *measure: Any) -> Record | None:
+        return self._metrics.get((model, Measure(*measure)))
+
+    @property
+    def scope(self) -> str:
+        result = self.result
+        parts = [counted(result.rows, "row"), counted(result.clients, "client"), str(result.dates) * bool(result.dates)]
+        if self.study.estimate.replicates:
+            parts.append(f"{words.percent(self.study.estimate.confidence)} intervals")
+        return ", ".join(filter(None, parts))
+
+    def notices(self) -> list[Notice]:
+        """The answer, then whatever should give pause."""
+        notices = [
+            Notice(row["verdict"], _spaced(row["verdict"]), row["reason"])
+            for row in self._verdicts
+            if row["baseline"] == self.study.baseline
+        ]
+        if not notices:
+            why = "In a scheduled study only the longest window carries one." if self.study.challengers else ""
+            notices.append(Notice("undecided", "no verdict", why or "There is no second model to compare with."))
+        for status, label in (("fail", "failed"), ("warn", "warning")):
+            notices += [
+                Notice(status, f"{row['check']} {label}", row["detail"])
+                for row in self._checks
+                if row["status"] == status
+            ]
+        if self.study.data.design == "observational":
+            text = "This was no randomised trial. The result assumes no hidden confounding: nothing but the covariates"
+            notices.append(Notice("warn", "observational", f"{text} swayed both who got an arm and how they did."))
+        return notices
+
+    def summary(self) -> list[Table]:
+        return [table for table in (self.verdicts(), self.models()) if table.rows]
+
+    def verdicts(self) -> Table:
+        rows = [[r["model"], r["baseline"], _spaced(r["verdict"]), _cell(r, signed=True)] for r in self._verdicts]
+        return Table(
+            f"Difference in {words.verdict_quantity(self.study)}",
+            ["model", "against", "verdict", "difference"],
+            rows,
+            3,
+        )
+
+    def models(self) -> Table:
+        study, outcome = self.study, self.study.objective
+        columns: dict[str, Any]
+        if study.kind == "forecast":
+            columns = {label: (metric, outcome) for metric, label in words.FORECAST_METRICS.items()}
+        else:
+            columns = {
+                f"gain at {words.place(axis, at)}": ("gain", outcome, None, axis, at)
+                for axis, at in study.spending_limits[:1]
+            }
+            columns |= {"RAS gain": ("ras_gain", outcome), "RAS-AUCC": ("ras_aucc", outcome), "Qini": ("qini", outcome)}
+        table = self._by_model("Each model", columns)
+        if study.kind == "forecast":
+            table.header.append("rows predicted")
+            for row, model in zip(table.rows, study.models, strict=True):
+                row.append(words.percent((self.metric(model, "coverage", outcome) or {})["estimate"]))
+        return table
+
+    def _by_model(self, title: str, columns: dict[str, Any], note: str = "") -> Table:
+        models = self.study.models
+        columns = {label: key for label, key in columns.items() if any(self.metric(m, *key) for m in models)}
+        rows = [
+            [
+                name + f" ({model.version})" * bool(model.version),
+                *(_cell(self.metric(name, *k)) for k in columns.values()),
+            ]
+            for name, model in models.items()
+        ]
+        return Table(title, ["model", *columns], rows if columns else [], note=note)
+
+    def ranking_metrics(self) -> Table:
+        names = {"Qini": "qini", "AUUC": "auuc", "Dini": "dini", "AUCC": "aucc", "AUTOC": "autoc", "MT-AUCC": "mt_aucc"}
+        note = "Means over the arms, but for MT-AUCC. A random order scores 0, except on AUCC (1) and MT-AUCC (0.5)."
+        return self._by_model("Ranking scores", {k: (m, self.study.objective) for k, m in names.items()}, note)
+
+    def budgets(self) -> Table:
+        study, rows = self.study, []
+        objective, *others = study.data.outcomes or [""]
+        columns = {
+            "spent": ("spent", None),
+            f"{objective} gain": ("gain", objective),
+            "ROI": ("roi", objective),
+            "over flat": ("lift", objective),
+            "promised": ("promised_gain", objective),
+            **{f"{outcome} gain": ("gain", outcome) for outcome in others},
+        }
+        for axis, at in study.spending_limits:
+            for model in [*study.models, "best_mix", "flat"]:
+                found = {label: self.metric(model, *key, None, axis, at) for label, key in columns.items()}
+                cells = [
+                    words.digits(row["estimate"]) if row and label in ("spent", "promised") else _cell(row)
+                    for label, row in found.items()
+                ]
+                rows += [[words.place(axis, at) * (model == next(iter(study.models))), model, *cells]] * bool(
+                    found["spent"]
+                )
+        note = "Per unit of the whole population, against giving everybody control."
+        return Table("At each budget", ["limit", "model", *columns], rows[:MOST_ROWS], 2, note)
+
+    def checks(self) -> Table:
+        rows = [[r["check"], r["model"] or "", _spaced(r["status"]), r["detail"]] for r in self._checks]
+        return Table("Checks", ["check", "model", "status", "what was seen"], rows, 4)
+
+    def check_counts(self) -> str:
+        counts = self.result.checks["status"].value_counts()
+        labels = {"pass": "passed", "warn": "warned", "fail": "failed", "not_assessable": "could not be assessed"}
+        return "Checks: " + ", ".join(f"{counts[s]} {label}" for s, label in labels.items() if s in counts) + "."
+
+    def influence(self) -> Table:
+        rows = [
+            [
+                r["model"],
+                r["client"],
+                f"{r['size']:,.10g}",
+                words.percent(r["share"]),
+                words.digits(r["without"], signed=True),
+            ]
+            for r in records(self.result.influence.groupby("model", sort=False).head(5))
+        ]
+        header = ["model", "client", "rows", "share of the difference", "difference without it"]
+        return Table("The most influential clients", header, rows, 2)
