@@ -3,7 +3,7 @@
 with first_days as (
     select
         client,
-        min(day) as day
+        min(day) as first_day
     from own_rows
     where complete
     group by client
@@ -15,7 +15,7 @@ means as (
         sum(own_rows.weight * columns('^p_\d+$')) / sum(own_rows.weight) as "\0"
     from own_rows
     inner join first_days
-        on own_rows.client = first_days.client and own_rows.day is not distinct from first_days.day
+        on own_rows.client = first_days.client and own_rows.day is not distinct from first_days.first_day
     where own_rows.complete
     group by own_rows.client
 ),
@@ -24,8 +24,8 @@ own as (
     select * not similar to 'p_\d+' from own_rows
 )
 
-select
+select  -- noqa: AM04
     own.*,
-    means.* exclude (client)
+    means.* exclude (client)  -- noqa: RF02
 from own
 left join means on own.client = means.client

@@ -51,7 +51,7 @@ def write_demo(folder: Path) -> Path:
             raise InputError(f"{folder} holds a study of its own. Give the demo an empty folder.")
         with replacing(study) as draft:
             draft.write_text(_STUDY, encoding="utf-8")
-    trial = simulate_trial(140_000, arms=3, shares=[0.5, 0.3, 0.2], days=14, first_day=date(2026, 12, 1))
+    trial = simulate_trial(70_000, arms=3, shares=[0.5, 0.3, 0.2], days=14, first_day=date(2026, 12, 1))
     for day, rows in trial.rows.groupby("day"):
         if not (path := folder / "trial" / f"day={day:%Y-%m-%d}" / "rows.parquet").exists():
             with replacing(path) as draft:

@@ -45,7 +45,7 @@ class Allowance:
 
     def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Results in order, taking items only as threads come free, so that a long stream is never held whole."""
-        with _one_blas_thread(), ThreadPoolExecutor(self.threads) as pool:
+        with ThreadPoolExecutor(self.threads) as pool:
             pending: deque[Future[Result]] = deque()
             for item in items:
                 pending.append(pool.submit(work, item))
@@ -60,5 +60,6 @@ def _native_pools() -> ThreadpoolController:
     return ThreadpoolController()
 
 
-def _one_blas_thread() -> AbstractContextManager[Any]:
+def one_blas_thread() -> AbstractContextManager[Any]:
+    """Our own threads already use the cores that are allowed."""
     return _native_pools().limit(limits=1, user_api="blas")

@@ -12,7 +12,7 @@ from typing import Any
 import duckdb
 import numpy as np
 
-from uplift_assets.resources import Allowance
+from uplift_assets.resources import Allowance, one_blas_thread
 
 SQL_FOLDER = Path(__file__).parent / "sql"
 
@@ -111,6 +111,6 @@ def open_warehouse(allowance: Allowance, timezone: str = "UTC") -> Iterator[Ware
     """Everything defined in it is temporary, which makes it private to this connection."""
     engine, folder = _engine(allowance, os.getpid())
     os.makedirs(folder.name, mode=0o700, exist_ok=True)  # a long-lived process outlasts the cleaning of /tmp
-    with TemporaryDirectory(dir=folder.name) as scratch, engine.cursor() as connection:
+    with one_blas_thread(), TemporaryDirectory(dir=folder.name) as scratch, engine.cursor() as connection:
         connection.execute(f"set enable_progress_bar = false; set session timezone = {literal(timezone)}")
         yield Warehouse(connection, Path(scratch), allowance)

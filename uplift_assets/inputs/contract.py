@@ -83,7 +83,7 @@ def find_faults(study: Study, table: Table, key: list[str], unused: set[str] | N
     )
     breaches = list(_breaches(schema))
     counts = [f"count(case when {breach.condition} then 1 end)" for breach in breaches]
-    (found,) = table.warehouse.rows(f"select {', '.join(['count(*)', *counts])} from {table.view}")
+    (found,) = table.warehouse.rows(f"select {', '.join(['count(*)', *counts])} from {table.quickest}")
     faults = [
         describe(table, breach.column, count, breach.problem, breach.condition)
         for breach, count in zip(breaches, found[1:], strict=True)
@@ -105,7 +105,7 @@ def describe(table: Table, column: str, count: int, problem: str, condition: str
 def _repeats(table: Table, key: list[str], rows: int) -> list[str]:
     columns = ", ".join(key)
     # Counting hashes is several times quicker than grouping text, and proves that there is no repeat.
-    if table.warehouse.rows(f"select count(distinct hash({columns})) from {table.view}") == [(rows,)]:
+    if table.warehouse.rows(f"select count(distinct hash({columns})) from {table.quickest}") == [(rows,)]:
         return []
     repeated = table.warehouse.rows(
         f"select {columns}, count(*) over () from {table.view} where {key[0]} is not null "

@@ -58,7 +58,7 @@ def join_predictions(
         wanted += [replace(keys["day"], optional=True)] if "day" in main.fields else []
         wanted += [keys["arm"]] if study.models[name].layout == "long" else []
         # A fault in another day's predictions is no reason to refuse these days.
-        in_trial = f"(unit is null or unit in (select unit from {main.view}))" if dates else None
+        in_trial = f"(unit is null or unit::varchar in (select unit from {main.view}))" if dates else None
         table = joined.own_files[name] = read_table(warehouse, study, own, wanted, dates, in_trial)
         view = joined.by_unit[name] = widen(warehouse, study, table) if "arm" in table.fields else table.view
         key = ", ".join(_key(table, "unit", "day"))

@@ -33,6 +33,12 @@ class Table:
     view: str
     parts: list[TypedPart]
     conditions: list[str] = field(default_factory=list)
+    is_held: bool = False
+
+    @property
+    def quickest(self) -> str:
+        """The same rows, for finding gaps and repeats."""
+        return self.view if self.is_held or len(self.parts) > 1 else f"({self.select(bare=True)})"
 
     @property
     def fields(self) -> dict[str, Field]:
@@ -51,8 +57,8 @@ class Table:
         first, *others = (name for part in self.parts for name in part.part.names)
         return first + (f" (and {len(others):,} more files)" if others else "")
 
-    def select(self, *, located: bool = False) -> str:
-        union = " union all by name ".join(part.select(located=located) for part in self.parts)
+    def select(self, **form: bool) -> str:
+        union = " union all by name ".join(part.select(**form) for part in self.parts)
         return f"select * from ({union}) as typed where {' and '.join(self.conditions) or 'true'}"
 
     def examples(self, name: str, condition: str, *parameters: Any, most: int = 1) -> list[tuple[str, int, str | None]]:
@@ -130,6 +136,7 @@ def read_table(
         ends = [f"day {sign} {literal(day)}" for sign, day in ((">=", dates.first), ("<=", dates.last)) if day]
         ends += [f"day <> {literal(day)}" for day in study.data.skip_dates]
         table.conditions += [f"(day is null or ({' and '.join(ends)}))"] if ends else []
+    table.is_held = once or any(part.is_costly for part in table.parts)
     with reading_errors(table.name):
-        warehouse.define(table.view, table.select(), keep=once or any(part.is_costly for part in table.parts))
+        warehouse.define(table.view, table.select(), keep=table.is_held)
     return table

@@ -32,6 +32,7 @@ class Column:
     value: str
     shown: str  # the cell as the user wrote it
     doubt: str | None = None  # the cell's text where a plain cast did not settle it
+    bare: str | None = None  # a whole-number id before it becomes text, which is quicker to validate
 
 
 @dataclass
@@ -42,8 +43,8 @@ class TypedPart:
     absent: set[str] = field(default_factory=set)
     is_costly: bool = False  # worth converting once and holding, not on each pass
 
-    def select(self, *, located: bool = False) -> str:
-        columns = [f"{column.value} as {quoted(field.name)}" for field, column in self.columns.items()]
+    def select(self, *, located: bool = False, bare: bool = False) -> str:
+        columns = [f"{(bare and c.bare) or c.value} as {quoted(field.name)}" for field, c in self.columns.items()]
         if located:
             part = self.part
             columns += [f"{c.shown}::varchar as {quoted('shown:' + f.name)}" for f, c in self.columns.items()]
@@ -119,7 +120,7 @@ def _convert(warehouse: Warehouse, typed: TypedPart, wanted: Field, source: str,
         plain = "null::date" if form.date_format else f"if({text} like '____-__-__', try_cast({text} as date), null)"
         return Column(plain, source, f"if({plain} is null, {text}, null)")
     if is_whole:
-        return Column(text, source)
+        return Column(text, source, bare=source if kind in _WHOLE else None)
     warehouse.need_macros("ids")
     if is_fraction:
         # Beyond this a float has lost an id's last digits, and different ids have become one.

@@ -19,7 +19,11 @@ def running(increments: np.ndarray) -> np.ndarray:
 
 def divide(top: np.ndarray, bottom: np.ndarray, tolerance: float = 0.0, otherwise: float = np.nan) -> np.ndarray:
     with np.errstate(all="ignore"):
-        return np.where(np.abs(bottom) > tolerance, top / bottom, otherwise)
+        ratio = np.asarray(top / bottom)
+    is_defined = np.abs(bottom) > tolerance
+    if not is_defined.all():
+        np.copyto(ratio, otherwise, where=~is_defined)
+    return ratio
 
 
 def difference(new: np.ndarray, old: np.ndarray) -> np.ndarray:

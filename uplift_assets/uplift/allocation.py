@@ -75,7 +75,7 @@ def _allocations(policy: "Policy", units: Any) -> Iterator[pa.RecordBatch]:
         records = warehouse.connection.sql(f"select unit, {luck}, {predictions} from arm_rows{order}")
 
         def allocate(record: pa.RecordBatch) -> pa.RecordBatch:
-            numbers = read_numbers(record, layout, lines)
+            numbers = read_numbers(lambda name: record[name].to_numpy(), len(record), layout, lines.start)
             points = predicted_points(study, layout, np.array(policy.rates), policy.model, numbers)
             arms = pa.array(policy.arms).take(policy.choose(points, record["luck"].to_numpy()))
             return pa.record_batch([record["unit"], arms], schema=_SCHEMA)

@@ -17,13 +17,13 @@ from uplift_assets.uplift.design import Design
 from uplift_assets.uplift.layout import Layout
 from uplift_assets.warehouse import Warehouse
 
-BATCH_ROWS = 40_960 + 8  # not a power of two, whose lines would all fall on the same cache sets
+BATCH_ROWS = 61_440 + 8  # not a power of two, whose lines would all fall on the same cache sets
 
 
-def read_numbers(record: pa.RecordBatch, layout: Layout, columns: range | None = None) -> np.ndarray:
-    numbers = np.empty((len(layout.columns), len(record)))
-    for line in columns or range(len(layout.columns)):
-        numbers[line] = 0 if line in layout.unpredicted else record[layout.columns[line]].to_numpy(zero_copy_only=False)
+def read_numbers(column: Callable[[str], np.ndarray], size: int, layout: Layout, first_line: int = 0) -> np.ndarray:
+    numbers = np.empty((len(layout.columns), size))
+    for line in range(first_line, len(layout.columns)):
+        numbers[line] = 0 if line in layout.unpredicted else column(layout.columns[line])
     return numbers
 
 
@@ -42,11 +42,16 @@ def predicted_points(study: Study, layout: Layout, rates: np.ndarray, model: str
 class Batch:
     """One stretch of rows as arrays, made by the thread that works on it."""
 
-    def __init__(self, stream: "Stream", record: pa.RecordBatch, first_row: int) -> None:
+    def __init__(self, stream: "Stream", record: pa.RecordBatch, first_row: int, by_slot: bool) -> None:
         design = stream.design
         self._record, self._stream, self._points = record, stream, dict[str, np.ndarray]()
         self.size, self.first_row = len(record), first_row
-        self.numbers = read_numbers(record, stream.layout)
+        self._order: np.ndarray | None = None
+        if by_slot:
+            # Sums are far larger than the cache; in this order each stretch of them is fetched once.
+            self._order = np.argsort(self.slot.astype(np.uint16), kind="stable")
+            self.slot = self.slot.take(self._order)
+        self.numbers = read_numbers(self._view, self.size, stream.layout)
         self.outcomes = self.numbers[stream.layout.outcomes]
         self.arm = self._column("arm_index")
         self.weight = self._column("weight") if design.study.data.weight else np.ones(self.size)
@@ -54,11 +59,15 @@ class Batch:
         self.nowhere = np.zeros(self.size, np.uint32)
         self.cell = places_in(design.cells, self._column("cell"), 0, 1) if len(design.cells) > 1 else self.nowhere
 
-    def _column(self, name: str) -> np.ndarray:
-        # A writable copy: kernels would be compiled a second time for read-only arrays.
-        return self._record[name].to_numpy(zero_copy_only=False, writable=True)
+    def _view(self, name: str) -> np.ndarray:
+        values = self._record[name].to_numpy()
+        return values if self._order is None else values.take(self._order)
 
-    def slots(self) -> np.ndarray:
+    def _column(self, name: str) -> np.ndarray:
+        return np.require(self._view(name), requirements="W")  # a read-only array would need kernels of its own
+
+    @cached_property
+    def slot(self) -> np.ndarray:
         slots = self._stream.slots
         if client_column(self._stream.design.study):
             return slots.of(self._column("client_hash"))
@@ -113,11 +122,11 @@ class Stream:
             raise RuntimeError("The input changed while it was being read. Run again once it is written.")
         self._held = held if fits else None
 
-    def run(self, label: str, work: Callable[[Batch], None]) -> None:
+    def run(self, label: str, work: Callable[[Batch], None], *, by_slot: bool = False) -> None:
         """One pass over the rows. `work` is called from several threads."""
 
         def counted(stretch: tuple[pa.RecordBatch, int]) -> int:
-            work(Batch(self, *stretch))
+            work(Batch(self, *stretch, by_slot))
             return len(stretch[0])
 
         with progress(label, self.design.rows, " rows") as advance:

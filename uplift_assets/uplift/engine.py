@@ -132,7 +132,7 @@ def _run(stream: Stream, rankings: list[Ranking], nuisance: Nuisance) -> tuple[R
 
         for ranking in chosen:
             ranking.allocate(len(slots), len(days))
-        stream.run("Summing", add)
+        stream.run("Summing", add, by_slot=len(slots) > 1)
         reading = reading or _reading(design, level_sums, slots, days)
         outputs += allowance.map(lambda ranking, reading=reading: ranking.read(reading), chosen)  # type: ignore[misc]
     assert reading is not None

@@ -47,7 +47,7 @@ class CrossFitted:
 
     def learn(self, batch: Batch) -> None:
         chance = scramble(np.arange(batch.first_row, batch.first_row + batch.size, dtype=np.uint64)) / 2.0**64
-        rows = np.column_stack([batch.slots() % FOLDS, batch.arm, batch.weight, *batch.outcomes, self._features(batch)])
+        rows = np.column_stack([batch.slot % FOLDS, batch.arm, batch.weight, *batch.outcomes, self._features(batch)])
         with self._lock:
             self._sample.append(rows[chance <= MOST_TRAINING_ROWS / self._design.rows])
 
@@ -85,7 +85,7 @@ class CrossFitted:
             ]
 
     def predict(self, batch: Batch, into: np.ndarray) -> np.ndarray:
-        features, folds, chances = self._features(batch), batch.slots() % FOLDS, np.empty(into.shape[1:])
+        features, folds, chances = self._features(batch), batch.slot % FOLDS, np.empty(into.shape[1:])
         into[:] = 0
         with threadpool_limits(1, "openmp"):
             for fold, (classifier, regressors) in enumerate(self._models):

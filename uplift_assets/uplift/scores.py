@@ -51,7 +51,7 @@ class Scored:
         _correct(table, batch.outcomes, nuisance.offsets, batch.arm, chance)
         basis = 1 if design.basis is None else table[design.basis] + nuisance.offsets[design.basis]
         np.multiply(design.rates[:, None], basis, out=table[-1])
-        return cls(design, batch, table, chance, fitted, batch.slots(), day_of_cell.take(batch.cell))
+        return cls(design, batch, table, chance, fitted, batch.slot, day_of_cell.take(batch.cell))
 
     def __post_init__(self) -> None:
         self.reach = self.batch.weight / self.chance  # how much of the population a row speaks for
