@@ -24,8 +24,6 @@ own as (
     select * not similar to 'p_\d+' from own_rows
 )
 
-select  -- noqa: AM04
-    own.*,
-    means.* exclude (client)  -- noqa: RF02
+select *  -- noqa: AM04, RF02
 from own
-left join means on own.client = means.client
+left join means using (client)  -- noqa: ST07

@@ -2,7 +2,7 @@
 
 create temp macro id_from_number(cell, exact_below) as
 case
-    when not abs(cell) < exact_below then null
+    when not abs(cell::double) < exact_below then null
     when cell = trunc(cell) then coalesce(try_cast(cell as bigint)::varchar, cell::hugeint::varchar)
     else cell::varchar
 end;

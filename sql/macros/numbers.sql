@@ -1,10 +1,11 @@
 -- Numbers written as text. `plain` is the cell cast to a double, and `doubt` its text where that did not settle it.
 
--- 1.234 casts, but may mean 1234.
+-- 1.234 casts, but may mean 1234; 1e-06 casts, but proves no decimal point.
 create temp macro doubtful_number(cell) as
 case
     when try_cast(cell as double) is null then cell
     when cell like '%.___' and abs(try_cast(cell as double)) between 1 and 999.999 then cell
+    when not contains(cell, '.') and try_cast(cell as double) <> trunc(try_cast(cell as double)) then cell
 end;
 
 create temp macro bare_number(cell) as lower(trim(translate(cell, '−’' || chr(160) || chr(8239) || chr(9), '-''   ')));
@@ -25,7 +26,7 @@ end;
 create temp macro mark_proved(plain, doubt) as
 case
     when doubt is null then if(plain <> trunc(plain) and isfinite(plain), '.', null)
-    when plain is not null then '?'
+    when plain is not null then if(contains(doubt, '.'), '?', null)
     when with_decimal_point(bare_number(doubt)) <> with_decimal_comma(bare_number(doubt)) then '?'
     when with_decimal_point(bare_number(doubt)) = with_decimal_comma(bare_number(doubt)) then null
     when with_decimal_point(bare_number(doubt)) is not null then '.'

@@ -124,7 +124,7 @@ def _convert(warehouse: Warehouse, typed: TypedPart, wanted: Field, source: str,
     warehouse.need_macros("ids")
     if is_fraction:
         # Beyond this a float has lost an id's last digits, and different ids have become one.
-        exact = {"DOUBLE": 2**53, "FLOAT": 2**24}.get(kind, 10**38)
+        exact = {"DOUBLE": 2**53, "FLOAT": 2**24}.get(kind, 1e38)
         return Column(f"id_from_number({source}, {exact})", source)
     return Column(text, source, text)
 

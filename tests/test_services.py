@@ -1,0 +1,111 @@
+"""The real daemon, and real Celery workers. Everything listens on 127.0.0.1."""
+
+import os
+import shutil
+import signal
+import subprocess
+import sys
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import dagster as dg
+import pandas as pd
+import pytest
+
+import uplift_assets as ua
+from tests.helpers import ROOT, free_port, is_listening, wait_for
+from tests.pipelines import Project, assert_same_store, day, doubled
+from tests.test_pipeline import due, instance_of, run
+from uplift_assets.pipeline.instance import dagster_home
+from uplift_assets.pipeline.plan import history_due
+
+BIN = Path(sys.executable).parent
+
+
+@contextmanager
+def running(command, log, **options):
+    with log.open("w") as output:
+        process = subprocess.Popen(command, stdout=output, stderr=subprocess.STDOUT, start_new_session=True, **options)
+    try:
+        yield process
+    finally:
+        process.terminate()
+        try:
+            process.wait(30)
+        except subprocess.TimeoutExpired:
+            os.killpg(process.pid, signal.SIGKILL)  # the session that was started above
+        print(log.read_text()[-3000:])
+
+
+def environment(project, **more):
+    home = dagster_home(ua.Study.load(project.study))
+    return os.environ | {"DAGSTER_HOME": str(home), "UPLIFT_STUDIES": str(project.study), **more}
+
+
+def test_the_daemon_runs_a_corrected_day_and_its_windows_and_nothing_else(tmp_path):
+    project, fresh = Project(tmp_path / "live", days=4), Project(tmp_path / "fresh", days=4)
+    run(project)
+    before = project.written()
+    with (tmp_path / "live/.dagster/dagster.yaml").open("a") as settings:
+        settings.write("run_queue:\n  dequeue_interval_seconds: 1\n")
+    daemon = [BIN / "dagster-daemon", "run", "-w", ROOT / "workspace.yaml"]
+    with (
+        running(daemon, tmp_path / "daemon.log", env=environment(project), cwd=tmp_path),
+        instance_of(project) as instance,
+    ):
+        project.deliver(2, doubled)
+        fresh.deliver(2, doubled)
+        run(fresh)
+        settled = lambda: not due(project) and not history_due(ua.Study.load(project.study))  # noqa: E731
+        wait_for(lambda: settled() and all(r.is_finished for r in instance.get_runs()), "the sensor", every=1)
+        runs = instance.get_runs(
+            dg.RunsFilter(job_name="rides_evaluate", tags={"dagster/sensor_name": "rides_corrections"})
+        )
+    assert sorted(r.tags["dagster/partition"] for r in runs) == [str(day(n)) for n in (2, 2, 3)]
+    assert project.rewritten_since(before, "trial_rows") == [f"trial_rows/{day(2)}.parquet"]
+    assert project.rewritten_since(before, "metrics") == [
+        f"last_2d/metrics/{day(2)}.parquet",
+        f"last_2d/metrics/{day(3)}.parquet",
+        f"metrics/{day(2)}.parquet",
+    ]
+    assert_same_store(project, fresh)
+
+
+@pytest.mark.skipif(not shutil.which("redis-server"), reason="no redis-server on PATH")
+def test_two_celery_workers_give_the_same_tables_as_one_process(tmp_path):
+    spread, alone = (Project(tmp_path / name, days=1, windows=(2, 3)) for name in ("spread", "alone"))
+    port = free_port()
+    env = environment(
+        spread, UPLIFT_CELERY_BROKER=f"redis://127.0.0.1:{port}/0", PYTHONPATH=str(ROOT / "examples/celery")
+    )
+    redis = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", "", "--dir", tmp_path]
+    worker = [BIN / "celery", "-A", "dagster_celery.app", "worker", "--pool=solo", "--loglevel=info", "-Q", "dagster"]
+    logs = [tmp_path / f"worker{number}.log" for number in (1, 2)]
+    with ExitStack() as services:
+        services.enter_context(running(redis, tmp_path / "redis.log"))
+        wait_for(lambda: is_listening(port), "redis")
+        for log in logs:
+            services.enter_context(running([*worker, "-n", f"{log.stem}@localhost"], log, env=env, cwd=tmp_path))
+        run(alone)
+        wait_for(lambda: all(" ready." in log.read_text() for log in logs), "the workers")
+        launch = [
+            BIN / "dagster",
+            "job",
+            "execute",
+            "-m",
+            "uplift_assets.definitions",
+            "-a",
+            "defs",
+            "-j",
+            "rides_evaluate",
+        ]
+        tags = ["--tags", f'{{"dagster/partition": "{day(1)}"}}']
+        done = subprocess.run(launch + tags, env=env, cwd=tmp_path, capture_output=True, text=True, timeout=240)
+    assert done.returncode == 0, done.stderr[-3000:]
+    assert all("succeeded" in log.read_text() for log in logs)
+    tables = [name for name in alone.written() if name.endswith(".parquet") and not name.startswith("history")]
+    assert len(tables) > 30
+    for name in tables:
+        pd.testing.assert_frame_equal(
+            pd.read_parquet(spread.store / name), pd.read_parquet(alone.store / name), rtol=1e-9
+        )
