@@ -107,7 +107,7 @@ def against_matching(seed, rows=20_000):
 
 
 def matching(repeat):
-    runs, large = repeat(against_matching), [against_matching(0, 200_000) for _ in range(2)][-1]
+    runs, large = repeat(against_matching), [against_matching(0, rows) for rows in (2000, 200_000)][-1]
     rows = [
         [name, f"{runs[name].mean():+.3f}", f"{np.sqrt((runs[name] ** 2).mean()):.3f}"]
         + [f"{seconds:.3f}" for seconds in (runs[f"{name} seconds"].median(), large[f"{name} seconds"])]
@@ -163,7 +163,7 @@ def leakage(repeat):
 def daily_looks(seed, rows_per_day=400):
     """An equal challenger, looked at on each of the first 28 days, as the schedule would."""
     world, first = World(7 * rows_per_day, 4, 0.5), date(2026, 3, 1)
-    frame, study = world.draw(seed), world.study(curves=["ras"], replicates=300, seed=seed)
+    frame, study = world.draw(seed), world.study(curves=["ras"], replicates=300, cuts=50, seed=seed)
     frame["day"] = np.datetime64(first, "s") + np.random.default_rng(seed).integers(28, size=len(frame)).astype("m8[D]")
     study["data"]["date"] = "day"
     study, widened, plain = ua.Study.load(study), False, False

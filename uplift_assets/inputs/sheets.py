@@ -171,7 +171,7 @@ def workbook_part(file: File, fields: list[Field], form: FileFormat) -> Part:
         if form.sheet and form.sheet not in book.sheet_names:
             raise InputError(f"{file.url} has no sheet {form.sheet!r}. {suggestion(form.sheet, book.sheet_names)}")
         sheets = {
-            name: book.get_sheet_by_name(name).to_python(skip_empty_area=False)
+            name: book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False)
             for name in ([form.sheet] if form.sheet else book.sheet_names)
         }
     except (CalamineError, OSError) as error:

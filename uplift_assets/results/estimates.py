@@ -10,7 +10,7 @@ import pyarrow as pa
 from uplift_assets.results.findings import Curve, Findings, Statistic, rivals
 from uplift_assets.results.tables import table_from_columns
 from uplift_assets.stats.paths import difference
-from uplift_assets.stats.resampling import FEWEST_FOR_INTERVAL, Resampling
+from uplift_assets.stats.resampling import FEWEST_FOR_INTERVAL, FEWEST_FOR_VERDICT, Resampling
 from uplift_assets.study import Study
 
 Row = dict[str, Any]
@@ -78,7 +78,10 @@ def _note(study: Study, way: Resampling, statistic: Statistic, numbers: list[flo
         return f"no interval from under {FEWEST_FOR_INTERVAL} {way.name}s"
     if way.has_interval and np.isnan(low) and len(statistic.values) > 1:
         return "no interval: undefined in over a tenth of the replicates"
-    return "unstable: the total that this ratio divides by may be zero" if unstable else None
+    if unstable:
+        return "unstable: the total that this ratio divides by may be zero"
+    is_rough = not np.isnan(low) and way.available < FEWEST_FOR_VERDICT
+    return f"rough: an interval from under {FEWEST_FOR_VERDICT} {way.name}s may be too narrow" if is_rough else None
 
 
 def curves_table(curves: list[tuple[str, Curve]]) -> pd.DataFrame:
