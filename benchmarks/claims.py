@@ -87,7 +87,7 @@ def ordering(repeat):
 
 
 def against_matching(seed, rows=20_000):
-    """The mean effect in the top 30%. Matching pairs each treated row there with the control nearest in ten features."""
+    """The mean effect in the top 30%. Matching pairs a treated row with the control nearest in ten features."""
     random = np.random.default_rng(seed)
     features, arm = random.standard_normal((rows, 10)), random.integers(2, size=rows)
     effect = 1 + 0.5 * features[:, 0]

@@ -63,6 +63,8 @@ SAME = {
     "thousands commas": csv(y=CLEAN["y"].map("{:,}".format)),
     "thousands points": csv(";", ",").replace("1234,5", "1.234,5"),
     "thousands spaces": csv(";", ",").replace("1234,5", "1\xa0234,5"),
+    "full-width digits": TEXT.replace("1234.5", "１２３４．５"),
+    "losses in brackets": csv(tau=CLEAN["tau"].map(lambda tau: f"({-tau})" if tau < 0 else tau)),
     "a comma in a name": csv(";", ",", **{"price, rub": 1}),
     "titles": "Trial export,,,,,,\nMade on: Monday; by arm\n\n" + TEXT,
     "Excel's separator line": "sep=;\n" + csv(";"),
@@ -212,7 +214,7 @@ FRAMES = {
     "index": lambda: CLEAN.set_index(["id", "day"]),
     "repeated index": lambda: CLEAN.set_axis([0] * 60),
     "nullable": CLEAN.convert_dtypes,
-    "categorical": lambda: CLEAN.astype({name: "category" for name in ("arm", "client", "id", "bought")}),
+    "categorical": lambda: CLEAN.astype(dict.fromkeys(("arm", "client", "id", "bought"), "category")),
     "decimal": lambda: CLEAN.assign(y=[Decimal(str(y)) for y in CLEAN["y"]], client=CLEAN["client"].map(Decimal)),
     "mixed objects": lambda: CLEAN.assign(client=[str(c) if at % 2 else c for at, c in enumerate(CLEAN["client"])]),
     "text": lambda: CLEAN.astype(str),
@@ -294,3 +296,9 @@ def test_every_fault_is_listed_at_once(tmp_path):
 def test_json_that_is_not_lines(tmp_path):
     (tmp_path / "t.jsonl").write_text(json.dumps([{"arm": "on"}], indent=2))
     assert "one whole JSON object" in refusal(study_for(tmp_path / "t.jsonl"))
+
+
+def test_strata_and_segments_in_any_letter_case():
+    study, cities = study_for(strata=["city"], segments=["city"]), ["Oslo"] * 32 + ["Malmö"] * 28
+    untidy = ["OSLO ", *cities[1:-1], "Malmo\u0308"]
+    assert_same_tables(*(ua.evaluate(study, CLEAN.assign(city=names)) for names in (cities, untidy)))

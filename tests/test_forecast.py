@@ -107,8 +107,9 @@ def test_ids_that_do_not_match_are_counted(orders):
     assert "new lacks a prediction for 30 rows" in detail and "30 ids with no row" in detail
 
 
-def test_new_clients_stand_on_their_own(orders, tmp_path):
-    pd.DataFrame({"client": np.arange(1500)}).to_csv(tmp_path / "known.csv", index=False)
+@pytest.mark.parametrize("header", [["client"], ["trained_on"], False])
+def test_new_clients_stand_on_their_own(orders, tmp_path, header):
+    pd.DataFrame({"client": np.arange(1500)[::-1]}).to_csv(tmp_path / "known.csv", index=False, header=header)
     result = ua.evaluate(forecast_study({"known_clients": tmp_path / "known.csv"}), orders)
     found = row(result.comparisons, metric="mae", segment="new_clients")
     assert found["estimate"] == pytest.approx(gap(orders)[orders["client"] >= 1500].mean())

@@ -78,7 +78,7 @@ def test_from_a_wheel_on_python_3_11_and_in_the_ui(page, tmp_path):
         wait_for(lambda: is_listening(port), "the UI")
         page.set_default_timeout(90_000)
         site = f"http://127.0.0.1:{port}"
-        page.goto(f"{site}/asset-groups/ride_discounts")
+        page.goto(f"{site}/locations/uplift_assets.definitions:defs/asset-groups/ride_discounts")
         for asset in ("trial_rows", "ranked_totals", "report"):
             page.get_by_text(asset, exact=True).first.wait_for()
         page.goto(f"{site}/assets/ride_discounts/curves?view=checks")

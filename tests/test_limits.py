@@ -45,7 +45,7 @@ ua.evaluate(one_arm_study(), rows[:100])
 resource.setrlimit(resource.RLIMIT_CPU, (120, 120))
 resource.setrlimit(resource.RLIMIT_DATA, (3 << 30, 3 << 30))
 for data, estimate in [
-    ({"arm": "id"}, {}), ({"segments": ["id"]}, {}), ({"strata": ["id"]}, {}), ({"fold": "id"}, {}), ({}, {"cuts": "all"})
+    *(({setting: "id"}, {}) for setting in ("arm", "segments", "strata", "fold")), ({}, {"cuts": "all"})
 ]:
     try:
         ua.evaluate(one_arm_study(data, estimate=estimate, resources={"threads": 2}), rows)

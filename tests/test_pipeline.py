@@ -126,6 +126,8 @@ def test_one_file_for_all_days_and_a_growing_file_of_predictions(done):
     assert due(done) == {3: ["rows", "day", "last_2d"]}
     run(done)
     assert due(done) == {}
+    stored = pd.read_parquet(done.store / f"last_2d/checks/{day(3)}.parquet")
+    pd.testing.assert_frame_equal(stored, ua.evaluate(done.study, start=day(2), end=day(3)).checks)
 
 
 def test_a_broken_day_holds_its_windows_until_it_is_repaired(done, clean, capsys):

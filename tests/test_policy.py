@@ -106,3 +106,10 @@ def test_refusals(trial, tmp_path):
         with pytest.raises(ua.InputError, match=words):
             call()
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
+
+
+def test_a_policy_from_a_failed_trial_comes_with_a_warning():
+    rows = one_arm_rows()
+    result = ua.evaluate(one_arm_study(estimate=RAS), rows.assign(tau=rows["tau"].where(rows["id"] > 100)))
+    with pytest.warns(UserWarning, match="failed 'coverage'"):
+        result.policy("m", budget=0.5)

@@ -55,11 +55,11 @@ def test_the_verdict_is_at_the_first_subsidy_rate_then_the_first_budget(trial):
 
 
 def test_an_undecided_verdict_says_how_much_more_data():
-    verdict, _ = verdict_on(lambda rows: rows["old"] + 0.2 * rows["tau"], min_gain=0.02)
+    verdict, _ = verdict_on(lambda rows: rows["tau"], min_gain=0.1)
     assert verdict["verdict"] == "undecided"
     # With that much data the interval would be narrower by its root, and just clear the minimum.
     ends = verdict["estimate"] + (verdict[["low", "high"]] - verdict["estimate"]) / np.sqrt(verdict["data_needed"])
-    assert pytest.approx(0.02) in ends.tolist()
+    assert pytest.approx(0.1) in ends.tolist()
     assert "times the data" in verdict["reason"]
 
 
@@ -152,7 +152,7 @@ def test_a_date_that_lacks_an_arm_is_named_and_can_be_skipped():
 
 
 def test_sample_ratio_finds_one_bad_day_and_forgives_large_households():
-    trial = simulate_trial(40_000, clients=400, arms=2, days=10, shares=[0.5, 0.5], randomise_clients=True, seed=4)
+    trial = simulate_trial(40_000, clients=60, arms=2, days=10, shares=[0.5, 0.5], randomise_clients=True, seed=4)
     study = trial.study(data={"shares": {"0%": 0.5, "20%": 0.5}}, estimate=RAS)
     assert abs(trial.rows["discount"].eq("0%").mean() - 0.5) > 0.015  # six standard errors, if rows were independent
     assert status(ua.evaluate(study, trial.rows), "sample_ratio") == "pass"

@@ -8,7 +8,11 @@ case
     when not contains(cell, '.') and try_cast(cell as double) <> trunc(try_cast(cell as double)) then cell
 end;
 
-create temp macro bare_number(cell) as lower(trim(translate(cell, '−’' || chr(160) || chr(8239) || chr(9), '-''   ')));
+create temp macro ascii_number(cell) as
+lower(trim(translate(cell, '０１２３４５６７８９．，－−’' || chr(160) || chr(8239) || chr(9), '0123456789.,--''   ')));
+
+-- Accountants write a loss as (5) or 5-.
+create temp macro bare_number(cell) as regexp_replace(ascii_number(cell), '^\((\d.*)\)$|^(\d.*)-$', '-\1\2');
 
 create temp macro with_decimal_point(cell) as
 case

@@ -96,17 +96,8 @@ def _from_pandas(values: pd.Series | pd.Index) -> pa.Array:
 
 
 def _plain(column: pa.Array) -> pa.Array:
-    if pa.types.is_dictionary(column.type) and not pa.types.is_large_string(column.type.value_type):
-        return column.cast(pa.dictionary(pa.int32(), pa.large_string())) if _is_text(column) else _decoded(column)
+    """DuckDB reads every Arrow type but this one."""
     return column.cast(pa.float64()) if column.type == pa.float16() else column
-
-
-def _is_text(column: pa.Array) -> bool:
-    return column.type.value_type in (pa.string(), pa.string_view())
-
-
-def _decoded(column: pa.Array) -> pa.Array:
-    return column.cast(column.type.value_type)
 
 
 def query_part(warehouse: Warehouse, study: Study) -> Part:

@@ -16,8 +16,8 @@ from uplift_assets.inputs.arms import (
 )
 from uplift_assets.inputs.contract import find_faults
 from uplift_assets.inputs.fields import Field, key_fields, prediction_fields, trial_fields
-from uplift_assets.inputs.tables import Source, Table, read_table, reading_errors
-from uplift_assets.labels import arm_key
+from uplift_assets.inputs.tables import Source, Table, read_parts, read_table, reading_errors
+from uplift_assets.labels import arm_key, tidy_label
 from uplift_assets.study import Study
 from uplift_assets.warehouse import Warehouse, literal, quoted
 
@@ -95,10 +95,13 @@ def widen(warehouse: Warehouse, study: Study, table: Table) -> str:
 
 
 def _known_clients(warehouse: Warehouse, study: Study, client: Field) -> str:
+    """The client column of a table, or the only column of a list, whose first line may be a name or an id."""
     source = Source("data.known_clients", [study.data.known_clients or ""])
-    table = read_table(warehouse, study, source, [client])
+    header = next(read_parts(warehouse, study, source, [client], ALL_DATES)).header
+    table = read_table(warehouse, study, source, [replace(client, source=header[0]) if len(header) == 1 else client])
     refuse(table.faults)
-    return table.view
+    first_line = f" union all select {literal(tidy_label(header[0]))}" * (len(header) == 1)
+    return f"(select client from {table.view}{first_line})"
 
 
 def own_sources(study: Study, frames: Mapping[str, Any]) -> dict[str, Source]:
@@ -160,19 +163,17 @@ def _validated(study: Study, joined: Joined, dates: Dates) -> Rows:
     for table in joined.own_files.values():
         faults += find_faults(study, table, _key(table, "unit", "day", "arm"), unused)
     refuse(faults)
-    unmatched = {
-        name: warehouse.rows(f"select count(*) from {view} anti join {main.view} using (unit)")[0][0]
-        for name, view in joined.by_unit.items()
-        if not dates
-    }
+    unmatched = {}
+    for name, table in joined.own_files.items():
+        key = ", ".join(_key(table, "unit", "day"))
+        ((unmatched[name],),) = warehouse.rows(
+            f"select count(*) from {joined.by_unit[name]} anti join {main.view} using ({key})"
+        )
     return Rows(warehouse, dates, arms, unmatched)
 
 
-def held_rows(warehouse: Warehouse, study: Study, select: str, dates: Dates) -> Rows:
+def held_rows(warehouse: Warehouse, study: Study, select: str, dates: Dates, unmatched: dict[str, int]) -> Rows:
     """Rows that were validated when they were stored."""
     warehouse.define("trial_rows", select)
-    if study.kind == "forecast":
-        return Rows(warehouse, dates, None)
-    return Rows(
-        warehouse, dates, find_arms(study, count_spellings(warehouse, "trial_rows", study.data.arm, "The store"))
-    )
+    counts = study.kind == "uplift" and count_spellings(warehouse, "trial_rows", study.data.arm, "The store")
+    return Rows(warehouse, dates, find_arms(study, counts) if counts else None, unmatched)

@@ -68,7 +68,8 @@ def _header_row(file: File, rows: list[list[str]], fields: list[Field]) -> int:
     if any(held):
         return held.index(max(held))
     names = [sum(any(map(str.isalpha, cell)) for cell in row) for row in rows]
-    return next(at for at, count in enumerate(names) if count >= 0.6 * max(names))
+    enough = 0.6 * max(names) * (max(map(len, rows)) > 1)  # a bare list has no title
+    return next(at for at, row in enumerate(rows) if names[at] >= enough and "".join(row).strip())
 
 
 def _split(line: str, delimiter: str) -> list[str]:

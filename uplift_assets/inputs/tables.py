@@ -123,11 +123,14 @@ def read_table(
     source: Source,
     fields: list[Field],
     dates: Dates = ALL_DATES,
-    condition: str | None = None,
+    if_undated: str | None = None,
     once: bool = False,
 ) -> Table:
-    """With `once` the files are not read again, so what is validated is what is used."""
-    table = Table(warehouse, warehouse.new_name("input"), [], [condition] if condition else [])
+    """`if_undated` chooses the rows of a table that has no date.
+
+    With `once` the files are not read again, so what is validated is what is used.
+    """
+    table = Table(warehouse, warehouse.new_name("input"), [])
     with reading_errors(source.name):
         for part in read_parts(warehouse, study, source, fields, dates):
             table.parts.append(typed_part(warehouse, part, fields, study.data))
@@ -136,6 +139,8 @@ def read_table(
         ends = [f"day {sign} {literal(day)}" for sign, day in ((">=", dates.first), ("<=", dates.last)) if day]
         ends += [f"day <> {literal(day)}" for day in study.data.skip_dates]
         table.conditions += [f"(day is null or ({' and '.join(ends)}))"] if ends else []
+    elif if_undated:
+        table.conditions.append(if_undated)
     table.is_held = once or any(part.is_costly for part in table.parts)
     with reading_errors(table.name):
         warehouse.define(table.view, table.select(), keep=table.is_held)

@@ -167,7 +167,7 @@ class Graph:
             key=self.key(DAY, steps.HISTORY),
             deps=[self.key(span, "scores") for span in spans(self.study)],
             description="Each metric across the stored days and windows: the mean difference, PRIO-10 and PRDU-5.",
-            group_name=self.name,
+            group_name=f"{self.name}_history",
             kinds={"pandas", "parquet"},
             code_version=evaluating_version(self.study),
             metadata={display.COLUMN_SCHEMA: display.result_columns(steps.HISTORY)},

@@ -75,7 +75,7 @@ def check_results(result: Evaluation, homes: dict[str, dg.AssetKey]) -> Iterator
     """One for each check, speaking for the model that did worst on it."""
     for name, asset in homes.items():
         rows = result.checks[result.checks["check"] == name].to_dict("records")
-        worst = min(rows, key=lambda row: _WORST_FIRST.index(row["status"]))
+        worst = min(rows, key=lambda row: (_WORST_FIRST.index(row["status"]), -np.nan_to_num(row["value"])))
         details = dict.fromkeys(row["detail"] for row in rows if row["status"] == worst["status"])
         yield dg.AssetCheckResult(
             asset_key=asset,

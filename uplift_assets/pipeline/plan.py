@@ -86,7 +86,7 @@ def make_plan(study: Study, dates: Dates = ALL_DATES, *, unattended: bool = Fals
         held = [span for span in work.results if failed.intersection(span.days(study, day))]
         plan.held += [(span, day) for span in held if span != DAY]
         work.results = [span for span in work.results if span not in held]
-        work.wanted = digest(work.wanted, reading, expected.get(day), work.rows)
+        work.wanted = digest(work.wanted, day, reading, expected.get(day), work.rows)
     plan.work = {day: plan.work[day] for day in sorted(plan.work, key=str) if plan.work[day]}
     return plan
 

@@ -69,8 +69,9 @@ def publish_rows(study: Study, day: Day) -> StoredRows:
 def _validate_into(store: Store, study: Study, day: Day, version: str) -> StoredRows:
     source = day_source(study, store, day)
     with open_warehouse(Allowance.of(study.resources), study.data.timezone) as warehouse:
-        read_rows(warehouse, study, source, Dates(day, day), once=True)
+        rows = read_rows(warehouse, study, source, Dates(day, day), once=True)
         stamp = store.new_stamp(version, Arrival(sum(day_totals(warehouse).values())).digest)
+        stamp["unmatched"] = rows.unmatched
         copy, before = warehouse.scratch / "rows.parquet", store.stamp(DAY, ROWS, day)
         metadata = f"kv_metadata {{{STAMP_KEY}: {literal(json.dumps(stamp))}}}"
         warehouse.connection.execute(f"copy trial_rows to {literal(copy)} ({metadata})")
@@ -89,7 +90,7 @@ def result_settings(study: Study, span: Span, day: Day, version: str) -> str:
     return digest(version, str(span.dates(study, day)), span.looks(study))
 
 
-def _stored_days(store: Store, study: Study, span: Span, day: Day) -> dict[Day, str]:
+def _stored_days(store: Store, study: Study, span: Span, day: Day) -> dict[Day, Stamp]:
     days, version = span.days(study, day), reading_version(study)
     if failed := sorted(set(store.refused_days(ROWS)) & set(days), key=str):
         which = listing(failed) if day else "the input"
@@ -97,7 +98,7 @@ def _stored_days(store: Store, study: Study, span: Span, day: Day) -> dict[Day, 
     stamps = {each: stamp for each in days if (stamp := store.stamp(DAY, ROWS, each))}
     if outdated := [each or "the input" for each, stamp in stamps.items() if stamp["settings"] != version]:
         raise HeldError(f"Held: {listing(outdated)} was read under other settings. Run `uplift-assets backfill`.")
-    return {each: stamp["input"] for each, stamp in stamps.items()}
+    return stamps
 
 
 def _contents(result: Evaluation) -> Iterator[tuple[str, pa.Table | str]]:
@@ -120,13 +121,14 @@ def publish_result(study: Study, span: Span, day: Day) -> tuple[Evaluation, Stam
         if not days:
             store.withdraw(span, result_files(study), day)
             raise NoRowsError(f"No validated rows are stored for {span.dates(study, day)}. Materialize {ROWS} first.")
-        stamp = store.new_stamp(settings, inputs_digest(days))
+        stamp = store.new_stamp(settings, inputs_digest({each: rows["input"] for each, rows in days.items()}))
+        unmatched = {name: sum(rows["unmatched"].get(name, 0) for rows in days.values()) for name in study.models}
         try:
             with open_warehouse(Allowance.of(study.resources), study.data.timezone) as warehouse:
                 warehouse.need_filesystem(store.root.url, store.root.filesystem)
                 files = file_list([store.url(DAY, ROWS, each) for each in days])
                 select = f"from read_parquet({files}, union_by_name = true, hive_partitioning = false)"
-                rows = held_rows(warehouse, study, select, span.dates(study, day))
+                rows = held_rows(warehouse, study, select, span.dates(study, day), unmatched)
                 result = evaluate_rows(study, rows, span.looks(study))
         except InputError as error:
             store.set_refusal(span.name, day, stamp, error.faults)

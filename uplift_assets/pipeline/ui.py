@@ -19,8 +19,9 @@ def serve(study_files: list[str], port: int) -> int:
     if not os.environ.get("DAGSTER_HOME") and len({study.folder for study in studies}) > 1:
         print(f"Run history is in {home}. Set DAGSTER_HOME to that when you backfill the others.", file=sys.stderr)
     paths = os.pathsep.join(str(Path(path).absolute()) for path in study_files)
-    command = [sys.executable, "-m", "dagster", "dev", "--module-name", "uplift_assets.definitions"]
-    command += ["--attribute", "defs", "--host", "127.0.0.1", "--port", str(port), "--log-level", "warning"]
+    command = [sys.executable, "-W", "ignore:Function `dev_command` is superseded", "-m", "dagster", "dev"]
+    command += ["--module-name", "uplift_assets.definitions", "--attribute", "defs"]
+    command += ["--host", "127.0.0.1", "--port", str(port), "--log-level", "warning"]
     print(f"The UI is starting at http://127.0.0.1:{port}. Press Ctrl-C to stop it.", file=sys.stderr)
 
     def stop(*_: object) -> None:

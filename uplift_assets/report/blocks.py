@@ -77,9 +77,9 @@ class Blocks:
         if not notices:
             why = "In a scheduled study only the longest window carries one." if self.study.challengers else ""
             notices.append(Notice("undecided", "no verdict", why or "There is no second model to compare with."))
-        for status, label in (("fail", "failed"), ("warn", "warning")):
+        for status, label in (("fail", "check {} failed"), ("warn", "warning from {}")):
             notices += [
-                Notice(status, f"{row['check']} {label}", row["detail"])
+                Notice(status, label.format(row["check"]), row["detail"])
                 for row in self._checks
                 if row["status"] == status
             ]

@@ -16,6 +16,7 @@ _DASHES = ["solid", "longdash", "dashdot"]
 _NO_MODEL = {"flat": ("#444444", "dash"), "best_mix": ("#8a8a8a", "dot")}
 _VIRIDIS = np.array([[122, 209, 81], [34, 168, 132], [42, 120, 142], [62, 74, 137], [68, 1, 84]])
 _KEYS = ["curve", "model", "outcome", "arm", "baseline"]
+_SHADE = 0.14
 GREY = "#8a8a8a"
 
 
@@ -60,11 +61,12 @@ class Canvas:
         return "#" + "".join(f"{round(np.interp(depth, stops, channel)):02x}" for channel in _VIRIDIS.T)
 
     def model_line(self, model: str, points: Points, *, band: bool = True, **extra: Any) -> list[Figure]:
-        return line(model, points, *self.pen(model), band=band, **extra)
+        shade = min(_SHADE, 2 * _SHADE / len(self.study.models))  # many bands must not hide the lines
+        return line(model, points, *self.pen(model), shade=shade * band, **extra)
 
 
 def line(
-    name: str, points: Points, colour: str, dash: str = "solid", *, band: bool = True, **extra: Any
+    name: str, points: Points, colour: str, dash: str = "solid", *, shade: float = _SHADE, **extra: Any
 ) -> list[Figure]:
     """A line over its band."""
     if not points:
@@ -75,10 +77,10 @@ def line(
         | {"name": plain(name), "x": points["x"], "y": points["y"], "line": {"color": colour, "dash": dash, "width": 2}}
         | extra
     ]
-    if band and (known := np.isfinite(points["low"] + points["high"] + points["x"])).any():
+    if shade and (known := np.isfinite(points["low"] + points["high"] + points["x"])).any():
         x, (red, green, blue) = points["x"][known], bytes.fromhex(colour[1:])
         outline = {"x": np.append(x, x[::-1]), "y": np.append(points["low"][known], points["high"][known][::-1])}
-        fill = {"fill": "toself", "fillcolor": f"rgba({red},{green},{blue},0.14)", "line": {"width": 0}}
+        fill = {"fill": "toself", "fillcolor": f"rgba({red},{green},{blue},{shade:.3f})", "line": {"width": 0}}
         traces.insert(0, shared | outline | fill | {"hoverinfo": "skip", "showlegend": False})
     return traces
 

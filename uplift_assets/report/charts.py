@@ -51,7 +51,7 @@ def ras(canvas: Canvas) -> Variants:
             marks: Figure = {
                 "mode": "markers+text",
                 "text": [plain(arm) for arm in arms],
-                "textposition": "bottom right",
+                "textposition": ["top left" if at == x.max() else "bottom right" for at in x],
             }
             marks |= {"error_y": whiskers(y, low, high) | {"color": GREY}, "showlegend": False, "cliponaxis": False}
             traces += canvas.model_line("flat", {"x": x, "y": y}, band=False, marker={"color": "#444444"}, **marks)
@@ -88,7 +88,7 @@ def arm_mix(canvas: Canvas) -> Variants:
             # Measured cost can step backwards, which a stack cannot.
             _, rising = np.unique(np.maximum.accumulate(points["x"])[::-1], return_index=True)
             points = {"x": np.maximum.accumulate(points["x"])[::-1][rising], "y": points["y"][::-1][rising]}
-            traces += line(arm, points, colour, band=False, stackgroup="arms", fillcolor=colour)
+            traces += line(arm, points, colour, shade=0, stackgroup="arms", fillcolor=colour)
             traces[-1]["line"] = {"color": "white", "width": 0.5}
         yield {"model": model}, figure(traces, _COST, "share of units", yaxis=_PERCENT | {"range": [0, 1]})
 
@@ -97,7 +97,7 @@ def promised(canvas: Canvas) -> Variants:
     outcome = canvas.study.objective
     for model in _challengers_first(canvas):
         colour = canvas.pen(model)[0]
-        if traces := line("promised", canvas.points("promised", model, outcome), colour, "dot", band=False):
+        if traces := line("promised", canvas.points("promised", model, outcome), colour, "dot", shade=0):
             traces += line("measured", canvas.points("ras", model, outcome), colour)
         yield {"model": model}, figure(traces, _COST, _gain_title(canvas, outcome))
 
@@ -113,7 +113,7 @@ def per_arm(canvas: Canvas, curve: str, x_title: str, y_title: str) -> Variants:
         traces = [trace for model, points in curves.items() for trace in canvas.model_line(model, points)]
         if traces and curve != "toc":
             chord = {name: traces[-1][name][[0, -1]] for name in "xy"}
-            traces += line("random order", chord, GREY, "dot", band=False)
+            traces += line("random order", chord, GREY, "dot", shade=0)
         axis = _PERCENT if x_title.startswith("share") else {}
         yield {"arm": arm} if arm else {}, figure(traces, x_title, y_title.format(outcome), xaxis=axis)
 
@@ -141,7 +141,7 @@ def group_ratio(canvas: Canvas) -> Variants:
             trace
             for arm in arms
             for trace in line(
-                arm, canvas.points("group_ratio", model, "", arm), canvas.arm_colour(arm), band=len(arms) < 7
+                arm, canvas.points("group_ratio", model, "", arm), canvas.arm_colour(arm), shade=0.3 / len(arms)
             )
         ]
         titles = "place in the ROI ranking, best first", "arm's share, over its usual share"
@@ -152,7 +152,7 @@ def _by_category(traces: list[Figure], labels: list[str], x_title: str, **layout
     """One row for each label, top down. Rows are numbers, so that labels such as 007 stay as they are."""
     ticks = {"tickvals": list(range(len(labels))), "ticktext": [plain(_short(label)) for label in labels]}
     axis = ticks | {"range": [len(labels) - 0.5, -0.5], "zeroline": False, "showgrid": False}
-    return figure(traces, x_title, "", yaxis=axis, height=130 + 26 * len(labels), **layout)
+    return figure(traces, x_title, "", yaxis=axis, height=130 + max(26, 14 * len(traces)) * len(labels), **layout)
 
 
 def _short(label: str) -> str:
@@ -162,11 +162,20 @@ def _short(label: str) -> str:
 def concentration(canvas: Canvas) -> Variants:
     for model, rows in canvas.result.influence.groupby("model", sort=False):
         rows = rows.head(10)
-        bars = {"type": "bar", "orientation": "h", "name": plain(model), "marker": {"color": canvas.pen(model)[0]}}
+        bars: Figure = {
+            "type": "bar",
+            "orientation": "h",
+            "name": plain(model),
+            "marker": {"color": canvas.pen(model)[0]},
+        }
         bars |= {"x": rows["share"].to_numpy(), "y": np.arange(len(rows)), "hoverinfo": "x"}
+        bars |= {"text": rows["share"].map(words.percent).tolist(), "textposition": "outside", "cliponaxis": False}
         traces = [bars] * bool(rows["share"].notna().any())
         labels = [f"client {client}" for client in rows["client"]]
-        yield {"model": model}, _by_category(traces, labels, "share of the net difference", xaxis=_PERCENT)
+        # Always up to 100%, so that a small share looks small.
+        axis = _PERCENT | {"range": [min(rows["share"].min(), 0) * 1.2 - 0.2, max(rows["share"].max() * 1.2, 1)]}
+        if traces:
+            yield {"model": model}, _by_category(traces, labels, "share of the net difference", xaxis=axis)
 
 
 def _forest(canvas: Canvas, rows: pd.DataFrame, labels: pd.Series) -> Figure:
@@ -203,19 +212,19 @@ def segments(canvas: Canvas) -> Variants:
 
 
 def trend(canvas: Canvas) -> Variants:
-    days = canvas.result.trend[canvas.result.trend["model"].isin([*canvas.study.models, canvas.study.baseline])]
-    if days["date"].nunique() > 1:
+    study, days = canvas.study, canvas.result.trend.pivot(index="date", columns="model", values="estimate")
+    if len(days) < 2:
+        return
+    levels = days[list(dict.fromkeys([*study.models, study.baseline]))]
+    changes = days[study.challengers].sub(days[study.baseline], axis=0)
+    for show, table in ((f"difference from {study.baseline}", changes), ("each model", levels)):
+        mode = "lines+markers" if len(days) < 60 else "lines"
         traces = [
             trace
-            for model, rows in days.groupby("model", sort=False)
+            for model, values in table.items()
             for trace in canvas.model_line(
-                model,
-                {"x": rows["date"].tolist(), "y": rows["estimate"].to_numpy()},
-                band=False,
-                mode="lines+markers" if len(rows) < 60 else "lines",
+                model, {"x": days.index.tolist(), "y": values.to_numpy()}, band=False, mode=mode
             )
         ]
-        yield (
-            {},
-            figure(traces, "", words.verdict_quantity(canvas.study), xaxis={"type": "date", "hoverformat": "%Y-%m-%d"}),
-        )
+        axes = {"xaxis": {"type": "date", "hoverformat": "%Y-%m-%d"}, "yaxis": {"rangemode": "tozero"}}
+        yield {"show": show}, figure(traces, "", words.verdict_quantity(study), **axes)

@@ -1,13 +1,14 @@
 """The result of a study."""
 
 import os
+import warnings
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
 from uplift_assets.dates import Dates
-from uplift_assets.errors import InputError, suggestion
+from uplift_assets.errors import InputError, listing, suggestion
 from uplift_assets.study import Study
 
 if TYPE_CHECKING:
@@ -72,4 +73,6 @@ class Evaluation:
         limits = [(axis, at) for axis, at in (("budget", budget), ("subsidy_rate", subsidy_rate)) if at is not None]
         if len(limits := limits or self.study.spending_limits[:1]) != 1:
             raise InputError("A policy needs one limit: give a budget or a subsidy rate.")
+        if failed := list(self.checks.loc[self.checks["status"] == "fail", "check"].unique()):
+            warnings.warn(f"The trial failed {listing(failed)}, so this policy may miss its budget.", stacklevel=2)
         return self.policies[model].policy_at(*limits[0])

@@ -82,7 +82,7 @@ def group_ratio(reading: Reading, model: str, bands: np.ndarray, slots: Slots) -
     trips = (surprise > 1) & (np.abs(departures) > limit)
     if not trips.any():
         slope = float(np.nanmax(np.abs(departures[len(steps.position)])))
-        detail = f"No arm's share drifts beyond chance and the limit; the steepest slope is {percent(slope)}."
+        detail = f"Along {model}'s ranking the steepest slope is {percent(slope)}, within chance or the limit."
         return Check("group_ratio", "pass", detail, slope, limit, model), output
     line, arm = np.unravel_index((surprise * trips).argmax(), trips.shape)
     size, kind = float(departures[line, arm]), kinds[line]

@@ -83,7 +83,7 @@ def ate_error_check(
         detail = f"Promises hold, within chance or the limit. At worst, {model} promised {seen}."
         return Check("ate_error", "pass", detail, value, limit, model)
     detail = (
-        f"{model} promised {seen}. The verdict and the policy rest on measured values and still hold, but do not plan "
-        "with the model's own numbers until it is recalibrated."
+        f"{model} promised {seen}. That leaves the verdict and the policy alone, which rest on measured values, but "
+        "do not plan with the model's own numbers until it is recalibrated."
     )
     return Check("ate_error", "warn", detail, value, limit, model)

@@ -67,7 +67,7 @@ def define_arm_rows(warehouse: Warehouse, study: Study, arms: Arms, layout: Layo
     """Returns the number of folds."""
     data = study.data
     cases = " ".join(f"when {literal(spelling)} then {index}" for spelling, index in arms.spellings.items())
-    strata = [quoted(f"stratum:{name}") for name in data.strata]
+    strata = [f"lower(nfc_normalize({quoted('stratum:' + name)}))" for name in data.strata]
     cell = ["trial_rows.day"] * bool(data.date) + strata
     columns = [
         f"(case arm {cases} end)::utinyint as arm_index",

@@ -1,0 +1,59 @@
+"""The docs' snippets run, their links lead somewhere, and the references leave nothing out."""
+
+import re
+import shutil
+import tomllib
+
+import pytest
+
+import uplift_assets as ua
+from tests.helpers import ROOT
+from uplift_assets.demo import write_demo
+from uplift_assets.results.tables import SCHEMAS
+from uplift_assets.simulate import simulate_trial
+from uplift_assets.study import sections
+
+PAGES = {path: path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+SNIPPETS = [
+    pytest.param(language, code, id=f"{path.stem}-{language}")
+    for path, text in PAGES.items()
+    for language, code in re.findall(r"```(python|toml)\n(.*?)```", text, re.DOTALL)
+]
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory):
+    """The demo's files, with one stored verdict in place of a whole backfill."""
+    folder = write_demo(tmp_path_factory.mktemp("docs") / "demo").parent
+    (stored := folder / "results/ride_discounts/last_28d/verdicts").mkdir(parents=True)
+    ua.evaluate(folder / "study.toml", end="2026-12-01").verdicts.to_parquet(stored / "2026-12-01.parquet")
+    return folder
+
+
+@pytest.mark.parametrize(("language", "code"), SNIPPETS)
+def test_snippet(language, code, demo, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    shutil.copytree(demo, "demo")
+    if language == "toml":
+        assert ua.evaluate(tomllib.loads(code) | {"folder": "demo"}).rows == 70_000
+        return
+    exec(code, {"df": simulate_trial(40_000, arms=3, models={"old": 1.6, "new": 0.4}).rows})
+    printed = capsys.readouterr().out
+    assert all(promised in printed for promised in re.findall(r"# (BETTER.*?):? …", code))
+
+
+def test_links():
+    for path, text in PAGES.items():
+        for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", text):
+            linked = (path.parent / target).resolve() if target else path
+            assert linked.exists(), (path, target)
+            if anchor:
+                headings = re.findall(r"^#+ (.*)", PAGES[linked], re.MULTILINE)
+                assert anchor in [heading.lower().replace(" ", "-") for heading in headings], (path, anchor)
+
+
+def test_every_setting_and_column_is_documented():
+    kinds = [kind for kind in vars(sections).values() if isinstance(kind, type) and issubclass(kind, sections.Section)]
+    names = {name for kind in kinds for name in kind.model_fields} | {c for s in SCHEMAS.values() for c in s.columns}
+    mentioned = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", "\n".join(PAGES.values())))))
+    assert names - mentioned == set()
