@@ -215,6 +215,16 @@ def test_four_backfills_at_once(clean, tmp_path):
     assert_same_store(project, clean)
 
 
+def test_a_study_with_no_date_and_no_ras_curve(tmp_path):
+    project = Project(tmp_path, days=1, estimate={"curves": ["qini"]})
+    del project.settings["data"]["date"]
+    project.change()
+    assert 'leaves out "ras"' in run(project)
+    for name in TABLES:
+        stored = pd.read_parquet(project.store / name / "all.parquet")
+        pd.testing.assert_frame_equal(stored, getattr(ua.evaluate(project.study), name), rtol=1e-9)
+
+
 def test_input_and_store_behind_urls(clean, tmp_path):
     project, memory = Project(tmp_path), fsspec.filesystem("memory")
     memory.put(str(tmp_path / "trial"), "/rides/trial", recursive=True)

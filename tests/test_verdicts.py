@@ -55,11 +55,11 @@ def test_the_verdict_is_at_the_first_subsidy_rate_then_the_first_budget(trial):
 
 
 def test_an_undecided_verdict_says_how_much_more_data():
-    verdict, _ = verdict_on(lambda rows: rows["tau"], min_gain=0.1)
+    verdict, _ = verdict_on(lambda rows: rows["tau"], min_gain=0.14)
     assert verdict["verdict"] == "undecided"
     # With that much data the interval would be narrower by its root, and just clear the minimum.
     ends = verdict["estimate"] + (verdict[["low", "high"]] - verdict["estimate"]) / np.sqrt(verdict["data_needed"])
-    assert pytest.approx(0.1) in ends.tolist()
+    assert pytest.approx(0.14) in ends.tolist()
     assert "times the data" in verdict["reason"]
 
 
@@ -158,7 +158,7 @@ def test_sample_ratio_finds_one_bad_day_and_forgives_large_households():
     assert status(ua.evaluate(study, trial.rows), "sample_ratio") == "pass"
     rows = simulate_trial(40_000, arms=2, days=10, shares=[0.5, 0.5]).rows
     assert status(ua.evaluate(study, rows), "sample_ratio") == "pass"
-    lost = ua.evaluate(study, rows.query("not (day == '2026-12-04' and discount == '20%' and order_id % 4 == 0)"))
+    lost = ua.evaluate(study, rows.query("not (day.dt.day == 4 and discount == '20%' and order_id % 4 == 0)"))
     assert status(lost, "sample_ratio") == "fail"
     assert "2026-12-04" in row(lost.checks, check="sample_ratio")["detail"]
 

@@ -25,7 +25,7 @@ def backfill(study: Study, dates: Dates = ALL_DATES) -> Backfilled:
     if not study.data.query and not list_files(study, study.data.path):
         raise InputError(f"data.path: no file is at {listing(study.data.path)}. Paths are relative to the study file.")
     study = with_start(study)
-    plan = after = make_plan(study, dates)
+    plan = after = make_plan(study, dates, retry=True)
     errors = []
     if plan.work or history_due(study):
         from uplift_assets.pipeline.runs import run_plan  # with nothing to do, Dagster is never loaded

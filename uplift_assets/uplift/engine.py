@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import Any
+from datetime import date
 
 import numpy as np
 
@@ -23,7 +23,7 @@ from uplift_assets.uplift.levels import LevelSums
 from uplift_assets.uplift.one_arm import RoiRanking, UpliftRanking, means_over_arms
 from uplift_assets.uplift.ranking import Output, Ranking, Reading
 from uplift_assets.uplift.scores import Nuisance, Scored
-from uplift_assets.uplift.several_arms import HullRanking, NeighbourRanking
+from uplift_assets.uplift.several_arms import HullRanking, NeighbourRanking, ranked_totals
 from uplift_assets.uplift.spending import budget_grid, gains_on_grid, no_model_paths, read_path
 from uplift_assets.warehouse import Warehouse
 
@@ -51,7 +51,7 @@ def evaluate_uplift(study: Study, rows: Rows, condition: str = "true") -> Findin
     findings.statistics += list(means_over_arms(design, findings.statistics))
     findings.curves = [curve for output in outputs for curve in output.curves]
     findings.policies = {model: hull.policy_curve for model, hull in hulls.items()}
-    findings.totals = {"arm_totals": design.stored(), "ranked_totals": _ranked_totals(study, hulls)}
+    findings.totals = {"arm_totals": design.stored(), "ranked_totals": ranked_totals(study, hulls)}
     findings.checks = [coverage_check(design, rows.unmatched), enough_data, sample_ratio_check(warehouse, design)]
     _check_models(findings, reading, level_sums, hulls)
     return findings
@@ -139,7 +139,7 @@ def _run(stream: Stream, rankings: list[Ranking], nuisance: Nuisance) -> tuple[R
     return reading, level_sums, outputs
 
 
-def _reading(design: Design, sums: LevelSums, slots: Slots, days: list[Any]) -> Reading:
+def _reading(design: Design, sums: LevelSums, slots: Slots, days: list[date]) -> Reading:
     by_slot = sums.by_slot if design.study.estimate.replicates else sums.by_slot.sum(axis=0, keepdims=True)
     slot_sizes, day_sizes = (part[:, LevelSums.OWN].sum(axis=1) for part in (by_slot, sums.by_day))
     resampler = Resampler(design.study.estimate, slots, slot_sizes, days, day_sizes)
@@ -186,24 +186,3 @@ def _check_models(findings: Findings, reading: Reading, sums: LevelSums, hulls: 
         findings.statistics += output.statistics
         findings.curves += output.curves
     findings.checks += [ate_error_check(reading, model, sums, by_group, findings.statistics) for model in study.models]
-
-
-def _ranked_totals(study: Study, hulls: dict[str, HullRanking]) -> dict[str, np.ndarray]:
-    """What each stretch of each ROI ranking adds, per unit of the population."""
-    tables = [
-        {
-            "model": np.full(len(hull.cuts), model),
-            "threshold": hull.cuts.thresholds,
-            **dict(
-                zip(
-                    [*(f"gain:{name}" for name in study.measures), "cost"],
-                    np.diff(hull.policy_curve.path.measured[:, :, 0]),
-                    strict=True,
-                )
-            ),
-        }
-        for model, hull in hulls.items()
-    ]
-    return {
-        name: np.concatenate([table[name] for table in tables]) for name in (tables or [{"model": []}])[0] if tables
-    }

@@ -9,6 +9,7 @@ from uplift_assets.stats.hull import Steps, hull_steps
 from uplift_assets.stats.keys import roi
 from uplift_assets.stats.paths import area, divide, running
 from uplift_assets.stats.sums import add_balance, add_steps
+from uplift_assets.study import Study
 from uplift_assets.uplift.batches import Batch
 from uplift_assets.uplift.design import Design
 from uplift_assets.uplift.policy import PolicyCurve
@@ -90,6 +91,14 @@ class HullRanking(Ranking):
             for arm, share in zip(self.design.arms.labels, np.clip(shares.T, 0, 1), strict=True)
         ]
         return output
+
+
+def ranked_totals(study: Study, hulls: dict[str, HullRanking]) -> dict[str, np.ndarray]:
+    """What each stretch of each ROI ranking adds, per unit of the population."""
+    names = ["threshold", *(f"gain:{name}" for name in study.measures), "cost"]
+    parts = [np.vstack([h.cuts.thresholds, np.diff(h.policy_curve.path.measured[:, :, 0])]) for h in hulls.values()]
+    models = np.array([model for model, hull in hulls.items() for _ in range(len(hull.cuts))], str)
+    return {"model": models, **dict(zip(names, np.hstack([np.empty((len(names), 0)), *parts]), strict=True))}
 
 
 class NeighbourRanking(Ranking):
