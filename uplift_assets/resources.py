@@ -7,6 +7,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from functools import cache
+from itertools import chain, islice
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
@@ -45,6 +46,11 @@ class Allowance:
 
     def map(self, work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result]:
         """Results in order, taking items only as threads come free, so that a long stream is never held whole."""
+        rest = iter(items)
+        items = chain(first := list(islice(rest, 2)), rest)
+        if len(first) < 2:  # not worth a thread
+            yield from map(work, first)
+            return
         with ThreadPoolExecutor(self.threads) as pool:
             pending: deque[Future[Result]] = deque()
             for item in items:

@@ -9,7 +9,9 @@ end;
 
 -- A quick superset of the cells that tidy_id changes.
 create temp macro maybe_untidy(cell) as
-(strlen(cell) < 7 and not ascii(cell) between 48 and 57) or regexp_matches(cell, '[^!-+\-/-~]');
+(strlen(cell) < 7 and not ascii(cell) between 48 and 57)
+or contains(cell, ' ') or contains(cell, '.') or contains(cell, ',') or contains(cell, chr(9))
+or contains(cell, chr(160));
 
 create temp macro bare_id(cell) as trim(cell, ' ' || chr(9) || chr(160));
 
