@@ -131,7 +131,9 @@ def growth(folder, sizes=(10**6, 2 * 10**6, 2 * 10**7)):
         study = Job().write(folder, rows)
         took, peak = timed("python", study, "")
         files = str(study.parent / "rows/*.parquet")
-        scan = seconds(lambda files=files: duckdb.execute("select bit_xor(hash(columns(*))) from read_parquet(?)", [files]), 3)
+        scan = seconds(
+            lambda files=files: duckdb.execute("select bit_xor(hash(columns(*))) from read_parquet(?)", [files]), 3
+        )
         settings = ua.Study.load(study).model_dump(exclude_defaults=True)
         settings |= {"models": {"m0": settings["models"]["m0"]}, "estimate": ONE_CURVE.settings["estimate"]}
         study.write_text(tomli_w.dumps(settings | {"data": settings["data"] | ONE_CURVE.settings["data"]}))
