@@ -110,6 +110,20 @@ def test_only_what_changed_is_due(done, monkeypatch):
     assert due(done)[1] == ["rows", "day", "last_2d"]
 
 
+def test_a_changed_setting_marks_only_the_results_stale_in_dagster(done):
+    def versions_now():
+        return {s.key.path[-1]: s.code_version for s in build_definitions(done.study).resolve_all_asset_specs()}
+
+    before = versions_now()
+    done.change(estimate={"seed": 1})
+    assert [name for name, version in versions_now().items() if version == before[name]] == ["trial_rows"]
+
+
+def test_a_wide_pattern_does_not_read_the_store(done):
+    done.change(data={"path": "**/*.parquet"})
+    assert (due(done), ua.evaluate(done.study).rows) == ({}, 1500)
+
+
 def test_one_file_for_all_days_and_a_growing_file_of_predictions(done):
     shutil.rmtree(done.folder / "trial")
     rows = done.trial.rows

@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from uplift_assets import limits
-from uplift_assets.errors import InputError, listing, suggestion
+from uplift_assets.errors import InputError, counted, listing, suggestion
 from uplift_assets.inputs.contract import describe
 from uplift_assets.inputs.fields import ANY_ARM, SCORE, prediction_name
 from uplift_assets.inputs.tables import Table
@@ -23,6 +23,7 @@ class Arms:
     labels: list[str]
     spellings: dict[str, int]  # as found in the rows, to the arm's place in `labels`
     absent: list[str]  # named by the study, but with no rows
+    rows: Counter[int] = field(default_factory=Counter)  # by place in `labels`
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -62,11 +63,12 @@ def find_arms(study: Study, counts: dict[str, int]) -> Arms:
         if all(key in known for known in listed) and (key in declared or key not in MISSING):
             labels.setdefault(key, declared.get(key, tidy_label(spelling)))
     keys = sorted(labels, key=lambda key: (key != control, rates.get(key, 0), key))
-    return Arms(
-        [labels[key] for key in keys],
-        {spelling: keys.index(arm_key(spelling)) for spelling in counts if arm_key(spelling) in labels},
-        [label for key, label in declared.items() if key not in labels],
-    )
+    spellings = {spelling: keys.index(arm_key(spelling)) for spelling in counts if arm_key(spelling) in labels}
+    absent = [label for key, label in declared.items() if key not in labels]
+    arms = Arms([labels[key] for key in keys], spellings, absent)
+    for spelling, place in spellings.items():
+        arms.rows[place] += counts[spelling]
+    return arms
 
 
 def arm_faults(study: Study, table: Table, counts: dict[str, int], arms: Arms, all_dates: bool) -> Iterator[str]:
@@ -117,12 +119,13 @@ def prediction_faults(study: Study, model: str, arms: Arms, columns: list[str], 
                 f"models.{model}.uplift.{target} is one column, but the treated arms are {listing(arms.labels[1:])}. "
                 f'Give one for each arm, as in "{source}_{{arm}}", or correct the labels.'
             )
-        for label, name in zip(arms.labels, names, strict=True):
+        for place, (label, name) in enumerate(zip(arms.labels, names, strict=True)):
             if name and name not in columns and spec.layout == "long":
                 yield f"{table.name} has no rows for the arm {label!r} (models.{model}). Add them."
             elif name and name not in columns:
                 column = source.replace(ANY_ARM, label)
+                where = f", which {study.data.arm!r} gives to {counted(arms.rows[place], 'row')}" * bool(arms.rows)
                 yield (
-                    f"{table.name} has no column {column!r} for the arm {label!r} (models.{model}). "
+                    f"{table.name} has no column {column!r} (models.{model}) for the arm {label!r}{where}. "
                     + suggestion(column, header)
                 )

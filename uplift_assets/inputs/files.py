@@ -77,7 +77,10 @@ def iso_day(text: str | None) -> date | None:
 def list_files(study: Study, paths: list[str]) -> list[File]:
     """The files under files, folders and globs, in name order. A path that matches nothing gives none."""
     found = {file.url: file for path in paths for file in _expand(study, path)}
-    return [found[url] for url in sorted(found)]
+    # A wide pattern must not take the study's own results for input, unless it asks for them by name.
+    store = File.at(study.locate(study.schedule.store)).url.rstrip("/") + "/"
+    is_asked_for = any(f"{File.at(study.locate(path)).url}/".startswith(store) for path in paths)
+    return [found[url] for url in sorted(found) if is_asked_for or not url.startswith(store)]
 
 
 def _expand(study: Study, path: str) -> list[File]:
