@@ -211,3 +211,20 @@ def test_the_product_is_numpys(filled):
     random = np.random.default_rng(0)
     sums, counts = random.normal(size=(70, 9, 3)) * (random.random((70, 9, 3)) < filled), random.random((70, 300))
     np.testing.assert_allclose(weighted(sums, counts), np.einsum("sbq,sr->bqr", sums, counts), atol=1e-12)
+
+
+def test_a_date_with_one_arm_does_not_adjust_the_effect_away():
+    """Whole days are randomised, so a day's mean holds the effect."""
+    rows = one_arm_rows(8000).sort_values("arm").assign(p=0.5)
+    rows["day"] = pd.Timestamp("2026-01-01") + pd.to_timedelta(rows["id"] % 10 + 10 * (rows["arm"] == "on"), "D")
+    result = ua.evaluate(one_arm_study({"date": "day", "propensity": "p"}, estimate=QUICK), rows)
+    assert estimate(result, "flat", "ate") == pytest.approx(1, abs=0.1)
+
+
+def test_tiny_strata_do_not_adjust_the_targeting_away():
+    """In a pair, half of the stratum's mean is the row's own outcome."""
+    rows = one_arm_rows(20_000)
+    rows["pair"] = rows.groupby("arm").cumcount()
+    result = ua.evaluate(one_arm_study({"strata": ["pair"]}, estimate=QUICK), rows)
+    # For a perfect ranking of normal effects with deviation 1, the area over the chord is 1 / (2√π).
+    assert estimate(result, "m", "ras_gain") == pytest.approx(0.5 / np.sqrt(np.pi), abs=0.02)

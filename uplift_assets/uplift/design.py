@@ -13,6 +13,8 @@ from uplift_assets.inputs.arms import Arms
 from uplift_assets.study import Study
 from uplift_assets.warehouse import Warehouse
 
+_ROWS_FOR_A_MEAN = 50
+
 
 @dataclass(frozen=True)
 class Design:
@@ -95,13 +97,20 @@ class Design:
         return index
 
     def cell_means(self, column: str) -> np.ndarray | None:
-        """Measures × cells: the mean on each cell's date, or in its stratum. None if there is only one."""
+        """Measures × cells: the mean on each cell's date, or in its stratum. None if there is only one.
+
+        One that is small or lacks an arm gets the overall mean: its own would give away a row's arm and outcome.
+        """
         index = self.index_of_cell(column)
         if not index.any():
             return None
         lines = index[self.cell_of_line[self.used]]
         sums = [np.bincount(lines, self.totals[name][self.used]) for name in ["weight", *self._measures("sum")]]
-        return (np.array(sums[1:]) / sums[0])[:, index]
+        rows = np.zeros((len(sums[0]), len(self.arms)))
+        np.add.at(rows, (lines, self.totals["arm_index"][self.used]), self.totals["row_count"][self.used])
+        is_safe = rows.all(axis=1) & (rows.sum(axis=1) >= _ROWS_FOR_A_MEAN)
+        overall = np.sum(sums[1:], axis=1, keepdims=True) / sums[0].sum()
+        return np.where(is_safe, np.array(sums[1:]) / sums[0], overall)[:, index]
 
     def _measures(self, statistic: str) -> list[str]:
         return [f"{statistic}_y_{at}" for at in range(len(self.study.measures))]
