@@ -22,6 +22,8 @@ WORLDS = {
     "6 very unequal clients": World(6, 200, 1.2),
     "12 unequal clients": World(12, 100, 0.8),
     "30 very unequal clients": World(30, 50, 1.5),
+    "50 stores, randomised whole": World(50, 40, 0.5, by_client=True),
+    "200 stores, randomised whole": World(200, 20, 0.5, by_client=True),
     "300 clients, one row each": World(300),
     "500 very unequal clients": World(500, 10, 1.5),
     "3,000 households, randomised whole": World(3000, 3, 0.8, by_client=True),

@@ -243,3 +243,12 @@ def test_observational_on_a_confounded_subsample_of_voting(real):
     trial_effect = 0.0813  # Gerber, Green and Larimer, table 2: 37.8% against 29.7%
     assert naive["low"] > trial_effect + 0.02
     assert fitted["low"] < trial_effect < fitted["high"]
+
+
+def test_arms_of_a_few_whole_clients_are_not_adjusted_and_under_ten_are_too_thin():
+    world = World(60, 40, by_client=True)
+    adjusted, plain = (ua.evaluate(world.study(**RAS, **extra), world.draw(0)) for extra in ({}, {"adjust_by": []}))
+    pd.testing.assert_frame_equal(adjusted.verdicts, plain.verdicts)
+    few = ua.evaluate(world.study(**RAS), world.draw(0).query("client < 20"))
+    assert (status(adjusted, "enough_data"), status(few, "enough_data")) == ("pass", "warn")
+    assert "clients, and 10 are needed" in few.verdicts["reason"][0]

@@ -52,9 +52,9 @@ class Slots:
 
 
 def effective_count(sizes: np.ndarray) -> float:
-    """How many equal draws these unequal ones are worth."""
-    shares = sizes / sizes.sum()
-    return float(1 / (shares @ shares))
+    """How many equal draws these unequal ones are worth. With a column for each arm, in the arm that has fewest."""
+    shares = sizes / sizes.sum(axis=0)
+    return float(1 / (shares**2).sum(axis=0).max())
 
 
 def t_quantile(tail: float, effective: float) -> float:

@@ -10,6 +10,8 @@ from uplift_assets.uplift.design import Design
 from uplift_assets.uplift.layout import Layout
 
 ROWS_PER_REGRESSOR = 50
+CLIENTS_PER_REGRESSOR = 20
+_PLENTY_OF_CLIENTS = 500
 
 
 class NoAdjustment:
@@ -55,7 +57,7 @@ def _combine(into: np.ndarray, pool: np.ndarray, centre: np.ndarray, slopes: np.
 class LeastSquares:
     """Regressors are lines of a pool: the batch's numbers, then each measure's date and stratum means."""
 
-    def __init__(self, design: Design, layout: Layout) -> None:
+    def __init__(self, design: Design, layout: Layout, slots: int) -> None:
         study, arms, measures = design.study, len(design.arms), len(design.study.measures)
         self._design, self.offsets, self._lock = design, design.offsets, Lock()
         means = [design.cell_means(name) for name in ["day"] * bool(study.data.date) + ["stratum"]]
@@ -71,7 +73,7 @@ class LeastSquares:
         ]
         self._lines = [np.array([*range(measures), *own, *self._mean_lines.ravel()]) for own in self._regressors]
         self._products = [np.zeros((len(lines) + 1,) * 2) for lines in self._lines]
-        self._centre = np.empty(0)
+        self._centre, self._has_slot = np.empty(0), np.zeros((arms, slots), bool)
         self._slopes, self._levels = np.zeros((measures, arms, width)), np.zeros((measures, arms))
 
     def _pool(self, batch: Batch) -> np.ndarray:
@@ -79,6 +81,7 @@ class LeastSquares:
 
     def learn(self, batch: Batch) -> None:
         pool, reach = self._pool(batch), batch.weight / batch.chance()
+        self._has_slot[batch.arm, batch.slot] = True
         with self._lock:
             if not len(self._centre):  # any typical values will do: centring only saves precision
                 self._centre = np.median(pool[:, :101], axis=1)
@@ -88,8 +91,15 @@ class LeastSquares:
             with self._lock:
                 self._products[arm] += products
 
+    def _most_regressors(self) -> np.ndarray:
+        """By arm. Where a few whole clients make up an arm, a fit would absorb the spread between them."""
+        clients = self._has_slot.sum(axis=1)
+        is_clustered = clients < min(0.9 * self._has_slot.any(axis=0).sum(), _PLENTY_OF_CLIENTS)
+        by_clients = np.where(is_clustered, clients / CLIENTS_PER_REGRESSOR, np.inf)
+        return np.minimum(self._design.by_arm("row_count") / ROWS_PER_REGRESSOR, by_clients)
+
     def fit(self) -> None:
-        rows = self._design.by_arm("row_count")
+        most = self._most_regressors()
         for arm, products in enumerate(self._products):
             moments = products[1:, 1:] / products[0, 0]
             means = products[0, 1:] / products[0, 0]
@@ -97,7 +107,7 @@ class LeastSquares:
             varies = np.diag(covariance) > 1e-11 * np.diag(moments)
             for measure in range(len(self.offsets)):
                 wanted = np.isin(self._lines[arm], [*self._regressors[arm], *self._mean_lines[:, measure]])
-                used = np.flatnonzero(wanted & varies & (rows[arm] >= ROWS_PER_REGRESSOR * wanted.sum()))
+                used = np.flatnonzero(wanted & varies & (wanted.sum() <= most[arm]))
                 scale = np.sqrt(np.diag(covariance)[used])
                 correlation = covariance[np.ix_(used, used)] / np.outer(scale, scale)
                 slopes = np.linalg.lstsq(correlation, covariance[used, measure] / scale, rcond=1e-9)[0] / scale

@@ -9,6 +9,7 @@ from scipy.special import betainc
 from uplift_assets.errors import counted, listing
 from uplift_assets.results.findings import Check
 from uplift_assets.results.words import digits, percent, unmatched_notes
+from uplift_assets.stats.resampling import FEWEST_FOR_VERDICT
 from uplift_assets.uplift.design import Design
 from uplift_assets.warehouse import Warehouse
 
@@ -46,9 +47,14 @@ def coverage_check(design: Design, unmatched: dict[str, int]) -> Check:
     return Check("coverage", "pass" if worst >= limit else "fail", "; ".join(notes) + ".", worst, limit)
 
 
-def enough_data_check(design: Design) -> tuple[Check, str | None]:
-    """The bootstrap cannot see the spread of an arm with a handful of conversions. Also returns why, if so."""
+def enough_data_check(design: Design, clients: np.ndarray) -> tuple[Check, str | None]:
+    """The bootstrap cannot see the spread of an arm with a handful of clients or conversions. Also returns why, if so."""
     study = design.study
+    if clients.min() < FEWEST_FOR_VERDICT:
+        seen = f"arm {design.arms.labels[clients.argmin()]!r} has {counted(int(clients.min()), 'client')}"
+        why = f"too thin to trust an interval: {seen}, and {FEWEST_FOR_VERDICT} are needed"
+        check = Check("enough_data", "warn", f"The data is {why}. Add clients.", int(clients.min()), FEWEST_FOR_VERDICT)
+        return check, f"the data is {why}"
     events = np.minimum(design.by_arm("not_zero"), design.by_arm("not_one"))
     fewest, limit = int(events.min()), study.checks.enough_data
     seen = f"arm {design.arms.labels[events.argmin()]!r} has {counted(fewest, 'informative row')} of {study.objective}"

@@ -41,7 +41,7 @@ def evaluate_uplift(study: Study, rows: Rows, condition: str = "true") -> Findin
     rankings = list(_rankings(design, folds, len(stream.slots)))
     reading, level_sums, outputs = _run(stream, rankings, _nuisance(stream))
 
-    enough_data, too_thin = enough_data_check(design)
+    enough_data, too_thin = enough_data_check(design, np.count_nonzero(level_sums.by_slot[:, LevelSums.OWN], axis=0))
     slot_rows = level_sums.by_slot[:, LevelSums.OWN].sum(axis=1)
     coverage = design.rows / design.totals["row_count"].sum()
     findings = Findings(design.rows, coverage, reading.resampler, stream.slots, slot_rows, too_thin=too_thin)
@@ -73,7 +73,7 @@ def _nuisance(stream: Stream) -> Nuisance:
 
         return CrossFitted(design, stream.layout, stream.warehouse.allowance)
     is_adjusted = design.study.estimate.estimator == "adjusted"
-    return LeastSquares(design, stream.layout) if is_adjusted else NoAdjustment(design)
+    return LeastSquares(design, stream.layout, len(stream.slots)) if is_adjusted else NoAdjustment(design)
 
 
 def _rankings(design: Design, folds: int, slots: int) -> Iterator[Ranking]:
@@ -141,7 +141,7 @@ def _run(stream: Stream, rankings: list[Ranking], nuisance: Nuisance) -> tuple[R
 
 def _reading(design: Design, sums: LevelSums, slots: Slots, days: list[date]) -> Reading:
     by_slot = sums.by_slot if design.study.estimate.replicates else sums.by_slot.sum(axis=0, keepdims=True)
-    slot_sizes, day_sizes = (part[:, LevelSums.OWN].sum(axis=1) for part in (by_slot, sums.by_day))
+    slot_sizes, day_sizes = by_slot[:, LevelSums.OWN], sums.by_day[:, LevelSums.OWN].sum(axis=1)
     resampler = Resampler(design.study.estimate, slots, slot_sizes, days, day_sizes)
     return Reading(design, resampler, sums.levels(resampler.every_way(by_slot, sums.by_day)))
 
