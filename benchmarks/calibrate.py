@@ -6,6 +6,7 @@ python -m benchmarks.calibrate [--runs 500] [STUDY ...]
 import argparse
 import multiprocessing
 import os
+import re
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
@@ -109,11 +110,14 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("studies", nargs="*", help=f"any of {', '.join(STUDIES)} (default: all)")
     parser.add_argument("--runs", type=int, default=500)
+    parser.add_argument("--trials", default="", help="for `intervals`, a pattern that the trials' names must match")
     arguments = parser.parse_args()
+    chosen = {name: world for name, world in WORLDS.items() if re.search(arguments.trials, name)}
+    studies = STUDIES | {"intervals": partial(intervals, worlds=chosen)}
     os.environ |= {"UPLIFT_THREADS": "1", "OMP_NUM_THREADS": "1"}  # runs go side by side instead
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
         for name in arguments.studies or STUDIES:
-            STUDIES[name](lambda trial: pd.DataFrame(pool.map(trial, range(arguments.runs), chunksize=5)))
+            studies[name](lambda trial: pd.DataFrame(pool.map(trial, range(arguments.runs), chunksize=5)))
 
 
 if __name__ == "__main__":

@@ -7,12 +7,15 @@ import argparse
 import json
 import os
 import random
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
 from dataclasses import dataclass, field
+from datetime import date
+from functools import partial
 from pathlib import Path
 
 import duckdb
@@ -24,6 +27,7 @@ import tomli_w
 import uplift_assets as ua
 from benchmarks.peers import peers, seconds
 from benchmarks.tables import print_table
+from uplift_assets.dates import days_between
 from uplift_assets.pipeline import steps
 from uplift_assets.pipeline.spans import spans
 from uplift_assets.simulate import simulate_forecasts, simulate_trial
@@ -107,9 +111,9 @@ def timed(*arguments, **environment):
     return found["seconds"] or time.perf_counter() - started, found["gigabytes"]
 
 
-def interfaces(folder, sizes=(10**4, 10**6, 10**7)):
+def interfaces(folder, sizes=(10**4, 10**6, 10**7), jobs=""):
     lines = []
-    for name, job in JOBS.items():
+    for name, job in ((name, job) for name, job in JOBS.items() if re.search(jobs, name)):
         cells = []
         for rows in sizes:
             study = job.write(folder, rows)
@@ -182,14 +186,13 @@ def forecasts(folder):
 
 def backfills(folder):
     path = Job(days=28).write(folder, 28 * 20_000)
-    environment = {"UPLIFT_THREADS": "1"}
     first, again = (timed("backfill", path)[0] for _ in range(2))
     for name in ("results", ".dagster"):
         shutil.rmtree(path.parent / name)
-    alone, _ = timed("backfill", path, **environment)
+    alone, _ = timed("backfill", path, UPLIFT_THREADS="1")
     shutil.rmtree(path.parent / "results")
     study, started = ua.Study.load(path).model_dump(exclude_defaults=True), time.perf_counter()
-    days = [np.datetime64("2026-12-01").item() + np.timedelta64(at, "D").item() for at in range(28)]
+    days = days_between(date(2026, 12, 1), date(2026, 12, 28))
     study = ua.Study.load(study | {"folder": path.parent, "schedule": {"start": days[0]}, "resources": {"threads": 1}})
     for day in days:
         steps.publish_rows(study, day)
@@ -213,11 +216,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("parts", nargs="*", help=f"any of {', '.join(PARTS)} (default: all)")
     parser.add_argument("--rows", type=int, nargs="+", help="other sizes for growth and interfaces")
+    parser.add_argument("--jobs", default="", help="for interfaces, a pattern that the jobs' names must match")
     arguments = parser.parse_args()
+    parts = PARTS | {"interfaces": partial(interfaces, jobs=arguments.jobs)}
     for name in arguments.parts or PARTS:
         with tempfile.TemporaryDirectory() as folder:
             sizes = [arguments.rows] if arguments.rows and name in ("growth", "interfaces") else []
-            PARTS[name](Path(folder, "work"), *sizes)
+            parts[name](Path(folder, "work"), *sizes)
 
 
 if __name__ == "__main__":
