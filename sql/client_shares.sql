@@ -9,6 +9,7 @@ with slices as (
         grouping(day, stratum) as slice_kind,
         sum(weight) as arm_weight
     from arm_rows
+    where $parts = 1 or hash(client) % $parts = $part
     group by grouping sets ((client, arm_index), (client, arm_index, day), (client, arm_index, stratum))
     having slice_kind = 3 or (slice_kind = 1 and $by_day) or (slice_kind = 2 and $by_stratum)
 ),

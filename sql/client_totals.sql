@@ -5,4 +5,5 @@ select
     sum(weight) as stake_size,
     sum(weight * abs(y_0)) as stake_outcome
 from used_rows
+where $parts = 1 or hash(client) % $parts = $part
 group by client

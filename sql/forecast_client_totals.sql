@@ -5,4 +5,5 @@ select
     count(*) as row_count,
     sum(columns('^(absolute|squared|hit|mistake)_\d+$')) as "\0"
 from forecast_errors
+where $parts = 1 or hash(client) % $parts = $part
 group by client

@@ -19,7 +19,9 @@ from tests.helpers import (
     one_arm_study,
     row,
 )
-from uplift_assets.simulate import simulate_trial
+from tests.test_forecast import forecast_study
+from uplift_assets import warehouse
+from uplift_assets.simulate import simulate_forecasts, simulate_trial
 from uplift_assets.stats.cuts import choose_cuts
 from uplift_assets.stats.hull import hull_steps
 from uplift_assets.stats.keys import round_keys
@@ -228,3 +230,15 @@ def test_tiny_strata_do_not_adjust_the_targeting_away():
     result = ua.evaluate(one_arm_study({"strata": ["pair"]}, estimate=QUICK), rows)
     # For a perfect ranking of normal effects with deviation 1, the area over the chord is 1 / (2√π).
     assert estimate(result, "m", "ras_gain") == pytest.approx(0.5 / np.sqrt(np.pi), abs=0.02)
+
+
+def test_clients_summed_in_parts_give_the_same_tables(monkeypatch):
+    trial = simulate_trial(9000, arms=2, days=3, shares=[0.6, 0.4], randomise_clients=True)
+    jobs = [
+        (trial.study(data={"shares": {"0%": 0.5, "20%": 0.5}}, estimate=QUICK), trial.rows),
+        (forecast_study({"date": "day"}), simulate_forecasts()),
+    ]
+    whole = [ua.evaluate(*job) for job in jobs]
+    monkeypatch.setattr(warehouse, "_BYTES_PER_GROUP", 10**6)
+    for job, expected in zip(jobs, whole, strict=True):
+        assert_same_tables(ua.evaluate(*job), expected)

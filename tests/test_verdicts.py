@@ -246,9 +246,9 @@ def test_observational_on_a_confounded_subsample_of_voting(real):
 
 
 def test_arms_of_a_few_whole_clients_are_not_adjusted_and_under_ten_are_too_thin():
-    world = World(60, 40, by_client=True)
-    adjusted, plain = (ua.evaluate(world.study(**RAS, **extra), world.draw(0)) for extra in ({}, {"adjust_by": []}))
+    world = World(40, 60, shares=(0.34, 0.33, 0.33), by_client=True)
+    adjusted, plain = (ua.evaluate(world.study(**RAS, **extra), world.draw(1)) for extra in ({}, {"adjust_by": []}))
     pd.testing.assert_frame_equal(adjusted.verdicts, plain.verdicts)
-    few = ua.evaluate(world.study(**RAS), world.draw(0).query("client < 20"))
+    few = ua.evaluate(world.study(**RAS), world.draw(1).query("client < 20"))
     assert (status(adjusted, "enough_data"), status(few, "enough_data")) == ("pass", "warn")
     assert "clients, and 10 are needed" in few.verdicts["reason"][0]

@@ -14,6 +14,13 @@ def client_column(study: Study) -> str | None:
     return "client" if study.data.client else "unit" if study.data.unit else None
 
 
+def sum_by_client(warehouse: Warehouse, totals: str, view: str, rows: int) -> None:
+    """Run the SQL file `totals`, which reads `view`."""
+    if len(warehouse.parts_for(rows)) > 1:
+        ((rows,),) = warehouse.rows(f"select approx_count_distinct(client) from {view}")
+    warehouse.keep_in_parts(totals, rows)
+
+
 def find_slots(warehouse: Warehouse, totals: str, stakes: list[str]) -> Slots:
     """Name every client of a small study; of a large one, those with the most of each stake."""
     ((clients,),) = warehouse.rows(f"select count(*) from {totals}")

@@ -14,6 +14,7 @@ import numpy as np
 
 from uplift_assets.resources import Allowance, one_blas_thread
 
+_BYTES_PER_GROUP = 200
 SQL_FOLDER = Path(__file__).parent / "sql"
 
 
@@ -62,6 +63,18 @@ class Warehouse:
             self.connection.execute(
                 f"create or replace temp {'table' if keep else 'view'} {name} as {select or sql_text(name)}"
             )
+
+    def parts_for(self, groups: int) -> list[dict[str, int]]:
+        """The parameters that run a grouping in parts. DuckDB spills, but runs out of memory on far more than fit."""
+        parts = 1 + groups * _BYTES_PER_GROUP // self.allowance.memory
+        return [{"parts": parts, "part": part} for part in range(parts)]
+
+    def keep_in_parts(self, name: str, groups: int) -> None:
+        """Hold the result of a SQL file that makes about so many groups."""
+        for part in self.parts_for(groups):
+            start = f"insert into {name}" if part["part"] else f"create or replace temp table {name} as"
+            with _naming(name):
+                self.connection.execute(f"{start} {sql_text(name)}", part)
 
     def need_macros(self, name: str) -> None:
         if name not in self._macros:

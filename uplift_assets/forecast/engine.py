@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from uplift_assets.clients import client_column, find_slots
+from uplift_assets.clients import client_column, find_slots, sum_by_client
 from uplift_assets.forecast.coverage import Coverage, loss_of
 from uplift_assets.inputs.fields import SCORE, prediction_name
 from uplift_assets.inputs.rows import Rows
@@ -70,7 +70,7 @@ def evaluate_forecast(study: Study, rows: Rows, condition: str = "true") -> Find
     coverage = Coverage(study, warehouse.columns("forecast_coverage", threshold=_threshold(study)))
     if not coverage.used:
         raise NothingToEvaluate("; ".join(coverage.losses()) or "there are no such rows")
-    warehouse.define("forecast_client_totals", keep=True)
+    sum_by_client(warehouse, "forecast_client_totals", "forecast_errors", coverage.used)
     slots = find_slots(warehouse, "forecast_client_totals", list(_stakes(study)))
     totals = warehouse.columns(
         "forecast_slot_totals", named=slots.hashes.tolist(), first_named=slots.first_named, groups=GROUPS

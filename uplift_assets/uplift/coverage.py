@@ -1,7 +1,6 @@
 """Whether enough of the trial is in use, and whether its arms are the size that the study says."""
 
 from collections.abc import Iterator
-from typing import Any
 
 import numpy as np
 from scipy.special import betainc
@@ -48,7 +47,7 @@ def coverage_check(design: Design, unmatched: dict[str, int]) -> Check:
 
 
 def enough_data_check(design: Design, clients: np.ndarray) -> tuple[Check, str | None]:
-    """The bootstrap cannot see the spread of an arm with a handful of clients or conversions. Also returns why, if so."""
+    """The bootstrap cannot see the spread of a handful of clients or conversions. Also returns why, if so."""
     study = design.study
     if clients.min() < FEWEST_FOR_VERDICT:
         seen = f"arm {design.arms.labels[clients.argmin()]!r} has {counted(int(clients.min()), 'client')}"
@@ -109,12 +108,14 @@ def _clustered(
     data = design.study.data
     if not (data.client or (data.unit and data.date)):
         return squares
-    found = warehouse.columns("client_shares", by_day=bool(data.date), by_stratum=bool(data.strata))
-    labels: dict[int, Any] = {_OVERALL: [""] * len(found["day"]), _BY_DAY: found["day"].astype("datetime64[D]")}
-    labels[_BY_STRATUM] = found["stratum"]
-    lines = {(kind, str(labels[kind][line])): line for line, kind in enumerate(found["slice_kind"])}
-    order = [lines[name] for name in names]
-    pairs, same_arm = (np.maximum(found[name][order] - squares, 0) for name in ("all_pairs", "same_arm_pairs"))
+    places, sums = {name: at for at, name in enumerate(names)}, np.zeros((2, len(names)))
+    for part in warehouse.parts_for(3 * design.rows):
+        found = warehouse.columns("client_shares", by_day=bool(data.date), by_stratum=bool(data.strata), **part)
+        labels = {_BY_DAY: found["day"].astype("datetime64[D]"), _BY_STRATUM: found["stratum"]}
+        for line, kind in enumerate(found["slice_kind"]):
+            if (name := (kind, str(labels[kind][line]) if kind in labels else "")) in places:
+                sums[:, places[name]] += found["all_pairs"][line], found["same_arm_pairs"][line]
+    pairs, same_arm = np.maximum(sums - squares, 0)
     by_chance = shares @ shares
     stickiness = np.clip((same_arm[0] / pairs[0] - by_chance) / (1 - by_chance), 0, 1) if pairs[0] else 0
     return squares + stickiness * pairs

@@ -6,7 +6,7 @@ from datetime import date
 
 import numpy as np
 
-from uplift_assets.clients import client_column, find_slots
+from uplift_assets.clients import client_column, find_slots, sum_by_client
 from uplift_assets.inputs.rows import Rows
 from uplift_assets.results.findings import Check, Curve, Findings, NothingToEvaluate, rivals
 from uplift_assets.stats.paths import difference
@@ -62,7 +62,7 @@ def _slots(warehouse: Warehouse, design: Design) -> Slots:
     rows_are_clients = not (study.data.client or study.data.date) and design.rows > GROUPS
     if not client_column(study) or rows_are_clients:
         return Slots(design.rows)
-    warehouse.define("client_totals", keep=True)
+    sum_by_client(warehouse, "client_totals", "used_rows", design.rows)
     return find_slots(warehouse, "client_totals", ["stake_size", "stake_outcome"])
 
 
