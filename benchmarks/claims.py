@@ -14,13 +14,13 @@ import uplift_assets as ua
 from benchmarks.tables import percent, print_table
 from benchmarks.worlds import World, true_curve
 from uplift_assets.api import evaluate_rows
-from uplift_assets.dates import Dates
 from uplift_assets.inputs.rows import read_rows
 from uplift_assets.inputs.tables import Source
-from uplift_assets.resources import Allowance
 from uplift_assets.results.verdicts import Looks
 from uplift_assets.simulate import simulate_trial
-from uplift_assets.warehouse import open_warehouse
+from uplift_assets.study.dates import Dates
+from uplift_assets.warehouse.database import open_warehouse
+from uplift_assets.warehouse.resources import Allowance
 
 ESTIMATORS = ["adjusted", "ipw", "matched"]
 

@@ -27,10 +27,10 @@ import tomli_w
 import uplift_assets as ua
 from benchmarks.peers import peers, seconds
 from benchmarks.tables import print_table
-from uplift_assets.dates import days_between
 from uplift_assets.pipeline import steps
 from uplift_assets.pipeline.spans import spans
 from uplift_assets.simulate import simulate_forecasts, simulate_trial
+from uplift_assets.study.dates import days_between
 
 _FILE_ROWS = 10**6
 FORECAST = {

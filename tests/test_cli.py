@@ -120,7 +120,7 @@ def test_long_work_shows_a_bar_in_a_terminal():
     import termios
 
     code = (
-        "import time; from uplift_assets.progress import progress\n"
+        "import time; from uplift_assets.warehouse.progress import progress\n"
         "with progress('Summing', 2, ' rows') as advance: time.sleep(1.1); advance(1)"
     )
     screen, terminal = pty.openpty()

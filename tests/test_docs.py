@@ -8,10 +8,10 @@ import pytest
 
 import uplift_assets as ua
 from tests.helpers import ROOT
-from uplift_assets.demo import write_demo
+from uplift_assets.pipeline.demo import write_demo
 from uplift_assets.results.tables import SCHEMAS
 from uplift_assets.simulate import simulate_trial
-from uplift_assets.study import sections
+from uplift_assets.study import models, sections
 
 PAGES = {path: path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
 SNIPPETS = [
@@ -53,7 +53,11 @@ def test_links():
 
 
 def test_every_setting_and_column_is_documented():
-    kinds = [kind for kind in vars(sections).values() if isinstance(kind, type) and issubclass(kind, sections.Section)]
+    kinds = [
+        kind
+        for kind in (vars(sections) | vars(models)).values()
+        if isinstance(kind, type) and issubclass(kind, sections.Section)
+    ]
     names = {name for kind in kinds for name in kind.model_fields} | {c for s in SCHEMAS.values() for c in s.columns}
     mentioned = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`\n]+)`", "\n".join(PAGES.values())))))
     assert names - mentioned == set()

@@ -20,7 +20,6 @@ from tests.helpers import (
     row,
 )
 from tests.test_forecast import forecast_study
-from uplift_assets import warehouse
 from uplift_assets.simulate import simulate_forecasts, simulate_trial
 from uplift_assets.stats.cuts import choose_cuts
 from uplift_assets.stats.hull import hull_steps
@@ -28,6 +27,7 @@ from uplift_assets.stats.keys import round_keys
 from uplift_assets.stats.product import weighted
 from uplift_assets.stats.sketch import KeySketch
 from uplift_assets.uplift import batches
+from uplift_assets.warehouse import database as warehouse
 
 
 def best_allocation(value, cost, budget):

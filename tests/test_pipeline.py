@@ -18,13 +18,13 @@ from tests.helpers import ROOT, command_line, row, run_command, save_study
 from tests.pipelines import Project, assert_same_store, broken, day, doubled
 from tests.test_forecast import forecast_study
 from uplift_assets.cli import main
-from uplift_assets.dates import Dates
 from uplift_assets.definitions import build_definitions
 from uplift_assets.pipeline import arrivals, versions
 from uplift_assets.pipeline.backfill import backfill
 from uplift_assets.pipeline.plan import make_plan
 from uplift_assets.results.tables import TABLES
 from uplift_assets.simulate import simulate_forecasts
+from uplift_assets.study.dates import Dates
 
 
 def run(project, first=None, last=None):

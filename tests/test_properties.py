@@ -18,8 +18,8 @@ from tests.test_files import CLEAN, TEXT, WRITERS, study_for
 from uplift_assets.inputs.contract import input_schema
 from uplift_assets.inputs.fields import Field
 from uplift_assets.inputs.tables import Source, read_table
-from uplift_assets.resources import Allowance
-from uplift_assets.warehouse import open_warehouse
+from uplift_assets.warehouse.database import open_warehouse
+from uplift_assets.warehouse.resources import Allowance
 
 FIELDS = [Field("unit", "id", "id", ""), Field("outcome:y", "y", "number", ""), Field("day", "day", "date", "")]
 IDS = st.from_regex(r"[0-9#'\";,a-zя中]{0,5}[0-9x]", fullmatch=True).filter(lambda text: ",0" not in text)

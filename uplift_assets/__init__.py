@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from uplift_assets.errors import InputError
+from uplift_assets.files.release import VERSION
 
 if TYPE_CHECKING:
     from uplift_assets.api import evaluate
@@ -11,7 +12,7 @@ if TYPE_CHECKING:
     from uplift_assets.study import Study
     from uplift_assets.uplift.policy import Policy
 
-__version__ = "0.1.0"
+__version__ = VERSION
 __all__ = ["Evaluation", "InputError", "Policy", "Study", "evaluate"]
 
 # Loaded on first use, so that importing the package and `--help` stay quick.

@@ -5,21 +5,20 @@ from collections.abc import Mapping
 from datetime import date
 from typing import Any
 
-from uplift_assets import limits
-from uplift_assets.dates import Dates
 from uplift_assets.errors import InputError, counted
 from uplift_assets.forecast.engine import evaluate_forecast
 from uplift_assets.inputs.rows import Rows, read_rows
 from uplift_assets.inputs.tables import Source
-from uplift_assets.resources import Allowance
 from uplift_assets.results.assemble import Assembly, missing_days
 from uplift_assets.results.evaluation import Evaluation
 from uplift_assets.results.findings import Check, NothingToEvaluate
+from uplift_assets.results.segments import find_segments
 from uplift_assets.results.verdicts import ONE_LOOK, Looks
-from uplift_assets.segments import find_segments
-from uplift_assets.study import Study, StudyLike
+from uplift_assets.study import Study, StudyLike, limits
+from uplift_assets.study.dates import Dates
 from uplift_assets.uplift.engine import evaluate_uplift
-from uplift_assets.warehouse import open_warehouse
+from uplift_assets.warehouse.database import open_warehouse
+from uplift_assets.warehouse.resources import Allowance
 
 
 def evaluate(

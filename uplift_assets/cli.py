@@ -8,8 +8,8 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from uplift_assets import __version__
 from uplift_assets.errors import InputError, suggestion
+from uplift_assets.files.release import VERSION
 
 Arguments = argparse.Namespace
 _EPILOG = """\
@@ -29,7 +29,7 @@ def _say(*lines: str) -> None:
 
 
 def _demo(arguments: Arguments) -> int:
-    from uplift_assets.demo import write_demo
+    from uplift_assets.pipeline.demo import write_demo
 
     study = write_demo(Path(arguments.folder))
     print(f"Simulated two weeks of a discount trial in {arguments.folder}.", file=sys.stderr)
@@ -46,8 +46,8 @@ def _on_path() -> bool:
 
 
 def _init(arguments: Arguments) -> int:
-    from uplift_assets.atomic import replacing
-    from uplift_assets.draft import draft_study
+    from uplift_assets.files.atomic import replacing
+    from uplift_assets.inputs.draft import draft_study
 
     out = Path(arguments.out)
     if out.exists():
@@ -108,8 +108,8 @@ def _allocate(arguments: Arguments) -> int:
 
 def _backfill(arguments: Arguments) -> int:
     from uplift_assets import Study
-    from uplift_assets.dates import Dates
     from uplift_assets.pipeline.backfill import backfill
+    from uplift_assets.study.dates import Dates
 
     done = backfill(Study.load(arguments.study), Dates.between(arguments.first, arguments.last))
     _say(*done.lines)
@@ -131,7 +131,7 @@ def _parser() -> argparse.ArgumentParser:
         epilog=_EPILOG,
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
-    parser.add_argument("--version", action="version", version=__version__)
+    parser.add_argument("--version", action="version", version=VERSION)
     commands = parser.add_subparsers(title="commands", metavar="COMMAND")
 
     def command(run: Callable[[Arguments], int], about: str, *, on_study: bool = False) -> argparse.ArgumentParser:

@@ -6,11 +6,11 @@ from pathlib import Path
 
 import dagster as dg
 
-from uplift_assets.demo import write_demo
 from uplift_assets.errors import InputError
 from uplift_assets.pipeline.arrivals import with_start
 from uplift_assets.pipeline.assets import Graph
 from uplift_assets.pipeline.automation import study_definitions
+from uplift_assets.pipeline.demo import write_demo
 from uplift_assets.study import Study, StudyLike
 
 STUDIES_VARIABLE = "UPLIFT_STUDIES"

@@ -1,28 +1,51 @@
-"""The one error that bad input raises, and the phrases that its messages share."""
+"""The errors that users see, and the phrases that their messages share."""
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+
+from uplift_assets.files.secrets import redacted
+
+
+class Fault(str):
+    """A message that quotes an id or a whole row. `public` says the same without it."""
+
+    public: str
+
+    def __new__(cls, text: str, public: str = "") -> "Fault":
+        fault = super().__new__(cls, text)
+        fault.public = public or text
+        return fault
 
 
 class InputError(ValueError):
     """Something is wrong with a study or its data. `faults` holds one message for each thing found."""
 
     def __init__(self, *faults: str) -> None:
-        super().__init__(*faults)
-        self.faults = list(dict.fromkeys(faults))
+        self.faults = [
+            Fault(redacted(fault), redacted(getattr(fault, "public", ""))) for fault in dict.fromkeys(faults)
+        ]
+        super().__init__(*self.faults)
 
     def __str__(self) -> str:
         if len(self.faults) == 1:
-            return self.faults[0]
+            return str(self.faults[0])
         return f"{len(self.faults)} faults:\n" + "\n".join(f"- {fault}" for fault in self.faults)
+
+    def without_ids(self) -> "InputError":
+        """For what is stored or shown in Dagster, which gets passed around."""
+        return type(self)(*(fault.public for fault in self.faults))
 
 
 class NoRowsError(InputError):
     """The input holds no rows for the dates asked for."""
 
 
-def refuse(faults: list[str]) -> None:
-    if faults:
+class DiskError(InputError):
+    """A place that we write to is full, read-only or not ours. The input is not at fault."""
+
+
+def refuse(faults: Iterable[str]) -> None:
+    if faults := list(faults):
         raise InputError(*faults)
 
 

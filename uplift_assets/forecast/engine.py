@@ -4,15 +4,16 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from uplift_assets.clients import client_column, find_slots, sum_by_client
 from uplift_assets.forecast.coverage import Coverage, loss_of
-from uplift_assets.inputs.fields import SCORE, prediction_name
+from uplift_assets.inputs.fields import prediction_name
 from uplift_assets.inputs.rows import Rows
+from uplift_assets.results.clients import client_column, find_slots, sum_by_client
 from uplift_assets.results.findings import Findings, Measure, NothingToEvaluate, Statistic
 from uplift_assets.stats.paths import divide
 from uplift_assets.stats.resampling import GROUPS, Resampler
 from uplift_assets.study import Study
-from uplift_assets.warehouse import Warehouse, quoted
+from uplift_assets.study.models import SCORE
+from uplift_assets.warehouse.database import Warehouse, quoted
 
 
 def _threshold(study: Study) -> float:

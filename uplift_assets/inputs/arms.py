@@ -4,14 +4,14 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from uplift_assets import limits
 from uplift_assets.errors import InputError, counted, listing, suggestion
 from uplift_assets.inputs.contract import describe
-from uplift_assets.inputs.fields import ANY_ARM, SCORE, prediction_name
+from uplift_assets.inputs.fields import prediction_name
 from uplift_assets.inputs.tables import Table
-from uplift_assets.labels import MISSING, arm_key, tidy_label
-from uplift_assets.study import Study
-from uplift_assets.warehouse import Warehouse
+from uplift_assets.study import Study, limits
+from uplift_assets.study.labels import MISSING, arm_key, tidy_label
+from uplift_assets.study.models import ANY_ARM
+from uplift_assets.warehouse.database import Warehouse
 
 _SPELLINGS_PER_ARM = 10
 
@@ -98,29 +98,27 @@ def prediction_columns(study: Study, model: str, arms: Arms) -> dict[str, list[s
     spec = study.models[model]
     keys = [arm_key(label) for label in arms.labels]
     columns: dict[str, list[str | None]] = {}
-    for target, source in ({SCORE: spec.score} if spec.score else {**spec.predicted, **spec.uplift}).items():
-        per_arm = ANY_ARM in source or spec.layout == "long"
-        columns[target] = [
-            prediction_name(model, target, key * per_arm) if at or target in spec.predicted else None
-            for at, key in enumerate(keys)
-        ]
+    for prediction in spec.predictions():
+        is_per_arm = ANY_ARM in prediction.column or spec.is_long
+        names = [prediction_name(model, prediction.target, key if is_per_arm else "") for key in keys]
+        columns[prediction.target] = [names[0] if prediction.includes_control else None, *names[1:]]
     return columns
 
 
 def prediction_faults(study: Study, model: str, arms: Arms, columns: list[str], table: Table) -> Iterator[str]:
     spec = study.models[model]
     header = [name for part in table.parts for name in part.part.header if name]
-    for target, names in prediction_columns(study, model, arms).items():
-        source = spec.score or {**spec.predicted, **spec.uplift}[target]
-        if spec.score and len(arms) > 2:
-            yield f"models.{model}.score ranks for one treated arm, not {len(arms) - 1}. Give predicted or uplift."
+    for prediction in spec.predictions():
+        source, names = prediction.column, prediction_columns(study, model, arms)[prediction.target]
+        if spec.most_treated_arms and len(arms) - 1 > spec.most_treated_arms:
+            yield f"models.{model}.{prediction.setting} ranks for one treated arm, not {len(arms) - 1}. Give predicted or uplift."
         elif len(set(names[1:])) < len(names[1:]):
             yield (
-                f"models.{model}.uplift.{target} is one column, but the treated arms are {listing(arms.labels[1:])}. "
+                f"models.{model}.{prediction.setting} is one column, but the treated arms are {listing(arms.labels[1:])}. "
                 f'Give one for each arm, as in "{source}_{{arm}}", or correct the labels.'
             )
         for place, (label, name) in enumerate(zip(arms.labels, names, strict=True)):
-            if name and name not in columns and spec.layout == "long":
+            if name and name not in columns and spec.is_long:
                 yield f"{table.name} has no rows for the arm {label!r} (models.{model}). Add them."
             elif name and name not in columns:
                 column = source.replace(ANY_ARM, label)

@@ -5,12 +5,11 @@ from dataclasses import dataclass
 
 import pandera.pandas as pandera
 
-from uplift_assets import limits
 from uplift_assets.errors import counted
 from uplift_assets.inputs.fields import Field
 from uplift_assets.inputs.tables import Table
-from uplift_assets.study import Study
-from uplift_assets.warehouse import quoted
+from uplift_assets.study import Study, limits
+from uplift_assets.warehouse.database import quoted
 
 _DTYPES = {"number": "float64", "date": "date"}
 _FILL_IN = "Fill these in, or remove the rows."

@@ -4,12 +4,11 @@ from collections.abc import Iterable
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from uplift_assets.labels import arm_key, name_key
 from uplift_assets.study import Study
+from uplift_assets.study.labels import arm_key, name_key
+from uplift_assets.study.models import ANY_ARM
 
 Kind = Literal["number", "id", "label", "arm", "date"]
-SCORE = ""  # the target of a bare score or a forecast, which no outcome can be called
-ANY_ARM = "{arm}"
 
 
 @dataclass(frozen=True)
@@ -65,16 +64,11 @@ def trial_fields(study: Study) -> list[Field]:
 
 
 def prediction_fields(study: Study, name: str) -> list[Field]:
-    model = study.models[name]
-    sources = {
-        **{target: (column, f"predicted.{target}") for target, column in model.predicted.items()},
-        **{target: (column, f"uplift.{target}") for target, column in model.uplift.items()},
-    }
-    if only := model.score or model.prediction:
-        sources[SCORE] = (only, "score" if model.score else "prediction")
     return [
-        Field(prediction_name(name, target), column, "number", f"models.{name}.{key}")
-        for target, (column, key) in sources.items()
+        Field(
+            prediction_name(name, prediction.target), prediction.column, "number", f"models.{name}.{prediction.setting}"
+        )
+        for prediction in study.models[name].predictions()
     ]
 
 

@@ -10,8 +10,8 @@ from urllib.parse import unquote
 import fsspec
 
 from uplift_assets.errors import InputError
-from uplift_assets.labels import name_key
 from uplift_assets.study import Study
+from uplift_assets.study.labels import name_key
 
 _FORMATS = {
     "parquet": (".parquet", ".pq"),

@@ -13,7 +13,7 @@ from uplift_assets.errors import InputError
 from uplift_assets.inputs.fields import Field, find_columns
 from uplift_assets.inputs.files import File
 from uplift_assets.study import Study
-from uplift_assets.warehouse import Warehouse, engine_settings, file_list, literal
+from uplift_assets.warehouse.database import Warehouse, engine_settings, file_list, literal
 
 CHUNK_ROWS = 122_880  # one DuckDB row group
 

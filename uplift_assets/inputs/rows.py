@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from uplift_assets.dates import ALL_DATES, Dates
 from uplift_assets.errors import InputError, NoRowsError, refuse, suggestion
 from uplift_assets.inputs.arms import (
     Arms,
@@ -17,9 +16,10 @@ from uplift_assets.inputs.arms import (
 from uplift_assets.inputs.contract import find_faults
 from uplift_assets.inputs.fields import Field, key_fields, prediction_fields, trial_fields
 from uplift_assets.inputs.tables import Source, Table, read_parts, read_table, reading_errors
-from uplift_assets.labels import arm_key, tidy_label
 from uplift_assets.study import Study
-from uplift_assets.warehouse import Warehouse, literal, quoted
+from uplift_assets.study.dates import ALL_DATES, Dates
+from uplift_assets.study.labels import arm_key, tidy_label
+from uplift_assets.warehouse.database import Warehouse, literal, quoted
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,7 @@ class Rows:
     dates: Dates
     arms: Arms | None  # None for forecasts
     unmatched: dict[str, int] = field(default_factory=dict)  # by model: ids in its own file that the trial lacks
+    files: list[str] = field(default_factory=list)  # that were read
 
 
 @dataclass
@@ -56,7 +57,7 @@ def join_predictions(
     for name, own in own_sources.items():
         wanted = [keys["unit"], *prediction_fields(study, name)]
         wanted += [replace(keys["day"], optional=True)] if "day" in main.fields else []
-        wanted += [keys["arm"]] if study.models[name].layout == "long" else []
+        wanted += [keys["arm"]] if study.models[name].is_long else []
         # A fault in another day's predictions is no reason to refuse these days.
         in_trial = f"(unit is null or unit::varchar in (select unit from {main.view}))" if dates else None
         table = joined.own_files[name] = read_table(warehouse, study, own, wanted, dates, in_trial)
@@ -116,7 +117,7 @@ def own_sources(study: Study, frames: Mapping[str, Any]) -> dict[str, Source]:
             sources[name] = Source(f"The frame of {name!r}", frame=frames[name])
         elif model.path:
             sources[name] = Source(f"models.{name}.path", model.path)
-        elif model.layout == "long":
+        elif model.is_long:
             raise InputError(f'models.{name}.layout = "long" needs a path: its rows are not the trial\'s rows.')
     return sources
 
@@ -169,7 +170,8 @@ def _validated(study: Study, joined: Joined, dates: Dates) -> Rows:
         ((unmatched[name],),) = warehouse.rows(
             f"select count(*) from {joined.by_unit[name]} anti join {main.view} using ({key})"
         )
-    return Rows(warehouse, dates, arms, unmatched)
+    files = [name for table in (main, *joined.own_files.values()) for part in table.parts for name in part.part.names]
+    return Rows(warehouse, dates, arms, unmatched, files)
 
 
 def held_rows(warehouse: Warehouse, study: Study, select: str, dates: Dates, unmatched: dict[str, int]) -> Rows:

@@ -17,13 +17,13 @@ import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 from python_calamine import CalamineError, CalamineWorkbook
 
-from uplift_assets.decoding import as_text
 from uplift_assets.errors import InputError, listing, suggestion
+from uplift_assets.files.decoding import as_text
 from uplift_assets.inputs.fields import Field, columns_held
 from uplift_assets.inputs.files import File
 from uplift_assets.inputs.parts import CHUNK_ROWS, Part, first_line
 from uplift_assets.study.sections import FileFormat
-from uplift_assets.warehouse import Warehouse
+from uplift_assets.warehouse.database import Warehouse
 
 _HEAD_ROWS = 50
 _DELIMITERS = "\t;|,"  # a comma last: it also turns up inside names

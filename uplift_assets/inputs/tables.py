@@ -7,7 +7,6 @@ from typing import Any
 
 import duckdb
 
-from uplift_assets.dates import ALL_DATES, Dates
 from uplift_assets.errors import InputError, NoRowsError, listing, refuse
 from uplift_assets.inputs.fields import Field
 from uplift_assets.inputs.files import File, list_files
@@ -15,7 +14,8 @@ from uplift_assets.inputs.parts import Part, first_line, frame_part, json_lines_
 from uplift_assets.inputs.sheets import delimited_part, plain_copy, workbook_part
 from uplift_assets.inputs.typed import TypedPart, typed_part
 from uplift_assets.study import Study
-from uplift_assets.warehouse import Warehouse, literal, quoted
+from uplift_assets.study.dates import ALL_DATES, Dates
+from uplift_assets.warehouse.database import Warehouse, literal, quoted
 
 
 @dataclass(frozen=True)

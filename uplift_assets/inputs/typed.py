@@ -14,9 +14,9 @@ from uplift_assets.errors import InputError, listing, suggestion
 from uplift_assets.inputs.fields import Field, find_columns
 from uplift_assets.inputs.files import iso_day
 from uplift_assets.inputs.parts import Part, first_line
-from uplift_assets.labels import MISSING, name_key
+from uplift_assets.study.labels import MISSING, name_key
 from uplift_assets.study.sections import FileFormat
-from uplift_assets.warehouse import Warehouse, literal, quoted
+from uplift_assets.warehouse.database import Warehouse, literal, quoted
 
 _WHOLE = {f"{sign}{size}" for sign in ("", "U") for size in ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT")}
 _SQL_TYPES = {"number": "double", "date": "date"}

@@ -9,7 +9,6 @@ import time
 from dataclasses import dataclass, field
 from typing import Any
 
-from uplift_assets.dates import ALL_DATES, Dates
 from uplift_assets.errors import InputError, NoRowsError, refuse
 from uplift_assets.inputs.fields import trial_fields
 from uplift_assets.inputs.files import File, iso_day, list_files
@@ -18,9 +17,10 @@ from uplift_assets.inputs.tables import Source, reading_errors
 from uplift_assets.pipeline.spans import Day
 from uplift_assets.pipeline.store import Store
 from uplift_assets.pipeline.versions import digest, reading_version
-from uplift_assets.resources import Allowance
 from uplift_assets.study import Study
-from uplift_assets.warehouse import Warehouse, literal, open_warehouse, quoted
+from uplift_assets.study.dates import ALL_DATES, Dates
+from uplift_assets.warehouse.database import Warehouse, literal, open_warehouse, quoted
+from uplift_assets.warehouse.resources import Allowance
 
 _SAVE_EVERY_SECONDS = 5  # so that a sensor tick that runs out of time still makes headway
 

@@ -15,7 +15,7 @@ from uplift_assets.pipeline.store import REPORT, ROWS, Stamp, Store
 from uplift_assets.pipeline.versions import digest, evaluating_version, reading_version
 from uplift_assets.report.summary import markdown_text
 from uplift_assets.study import Study
-from uplift_assets.warehouse import sql_text
+from uplift_assets.warehouse.database import sql_text
 
 warnings.filterwarnings("ignore", "Specifying a partitions_def on an AssetCheckSpec")  # why Dagster is pinned
 

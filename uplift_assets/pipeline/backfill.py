@@ -2,7 +2,6 @@
 
 from dataclasses import dataclass
 
-from uplift_assets.dates import ALL_DATES, Dates
 from uplift_assets.errors import InputError, counted, listing, refuse
 from uplift_assets.inputs.files import list_files
 from uplift_assets.pipeline.arrivals import with_start
@@ -10,6 +9,7 @@ from uplift_assets.pipeline.plan import history_due, make_plan
 from uplift_assets.pipeline.spans import Day, spans
 from uplift_assets.pipeline.store import LAST_WRITTEN, REPORT, Store
 from uplift_assets.study import Study
+from uplift_assets.study.dates import ALL_DATES, Dates
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ from datetime import date, datetime, timedelta
 from itertools import product
 from zoneinfo import ZoneInfo
 
-from uplift_assets.dates import ALL_DATES, Dates, days_between
 from uplift_assets.pipeline.arrivals import find_arrivals
 from uplift_assets.pipeline.spans import DAY, Day, Span, spans
 from uplift_assets.pipeline.steps import HISTORY, history_stamp, inputs_digest, is_same, result_files, result_settings
 from uplift_assets.pipeline.store import LAST_WRITTEN, ROWS, Stamp, Store
 from uplift_assets.pipeline.versions import digest, evaluating_version, reading_version
 from uplift_assets.study import Study
+from uplift_assets.study.dates import ALL_DATES, Dates, days_between
 
 
 @dataclass

@@ -16,9 +16,9 @@ from uplift_assets.pipeline.instance import dagster_home, owned_instance
 from uplift_assets.pipeline.plan import Plan, Work, history_due
 from uplift_assets.pipeline.spans import DAY, Day
 from uplift_assets.pipeline.store import ROWS
-from uplift_assets.progress import progress
-from uplift_assets.resources import Allowance
 from uplift_assets.study import Study
+from uplift_assets.warehouse.progress import progress
+from uplift_assets.warehouse.resources import Allowance
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}  # the UI still gets every event
 _RUNS_PER_WORKER = 4  # fewer would not repay starting a process

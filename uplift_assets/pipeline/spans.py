@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from uplift_assets.dates import ALL_DATES, Dates, days_between
 from uplift_assets.results.verdicts import ONE_LOOK, Looks
 from uplift_assets.study import Study
+from uplift_assets.study.dates import ALL_DATES, Dates, days_between
 
 Day = date | None  # None is the only partition of a study with no date
 

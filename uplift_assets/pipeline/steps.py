@@ -10,7 +10,6 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from uplift_assets.api import evaluate_rows
-from uplift_assets.dates import Dates
 from uplift_assets.errors import InputError, NoRowsError, listing
 from uplift_assets.inputs.rows import held_rows, read_rows
 from uplift_assets.pipeline.arrivals import Arrival, day_source, day_totals, find_arrivals
@@ -18,12 +17,13 @@ from uplift_assets.pipeline.spans import DAY, Day, Span, spans
 from uplift_assets.pipeline.store import LAST_WRITTEN, REPORT, ROWS, STAMP_KEY, Stamp, Store
 from uplift_assets.pipeline.versions import digest, evaluating_version, reading_version
 from uplift_assets.report.page import report_html
-from uplift_assets.resources import Allowance
 from uplift_assets.results.evaluation import Evaluation
 from uplift_assets.results.history import history_table
 from uplift_assets.results.tables import SCHEMAS, TABLES
 from uplift_assets.study import Study
-from uplift_assets.warehouse import file_list, literal, open_warehouse
+from uplift_assets.study.dates import Dates
+from uplift_assets.warehouse.database import file_list, literal, open_warehouse
+from uplift_assets.warehouse.resources import Allowance
 
 HISTORY = "history"
 

@@ -13,8 +13,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from filelock import FileLock
 
-from uplift_assets import __version__
 from uplift_assets.errors import InputError
+from uplift_assets.files.release import VERSION
 from uplift_assets.inputs.files import File, iso_day
 from uplift_assets.pipeline.spans import Day, Span
 from uplift_assets.pipeline.versions import digest
@@ -54,7 +54,7 @@ class Store:
         return "/".join([self.root.url, *span.folder, table, name])
 
     def new_stamp(self, settings: str, rows: str) -> Stamp:
-        return {"format": FORMAT, "study": self.study.name, "version": __version__, "settings": settings, "input": rows}
+        return {"format": FORMAT, "study": self.study.name, "version": VERSION, "settings": settings, "input": rows}
 
     def stamp(self, span: Span, table: str, day: Day) -> Stamp | None:
         """None if the file is missing or damaged, which makes it due to be written again."""
@@ -166,7 +166,7 @@ class Store:
         """The stamp and faults of the input that a step last refused, while that stands."""
         return self.recall("refused", step, str(day or "all"))
 
-    def set_refusal(self, step: str, day: Day, stamp: Stamp | None, faults: list[str] | None = None) -> None:
+    def set_refusal(self, step: str, day: Day, stamp: Stamp | None, faults: Any = None) -> None:
         self.note("refused", step, str(day or "all"), value=stamp and stamp | {"faults": faults})
 
     def refused_days(self, step: str) -> Iterator[Day]:

@@ -11,7 +11,7 @@ from uplift_assets.study import Study
 from uplift_assets.study.sections import FileFormat
 
 _PACKAGE = Path(__file__).parents[1]
-_READING = ("inputs/*.py", "labels.py", "decoding.py", "sql/macros/*.sql", "sql/day_digests.sql")
+_READING = ("inputs/*.py", "study/labels.py", "sql/macros/*.sql", "sql/day_digests.sql")
 _EVALUATING = ("api.py", "clients.py", "segments.py", "stats/*.py", "results/*.py", "report/*.py", "report/templates/*")
 
 
@@ -31,7 +31,7 @@ def reading_version(study: Study) -> str:
         _code(*_READING),
         [(field.name, field.source, field.setting) for field in fields],
         study.data.model_dump(include={*FileFormat.model_fields, "control", "skip_dates"}),
-        [sorted(study.cost.rates), sorted(study.data.shares), [model.layout for model in study.models.values()]],
+        [sorted(study.cost.rates), sorted(study.data.shares), [model.is_long for model in study.models.values()]],
         [study.decision.metric == "f1", study.decision.threshold is None],
     )
 

@@ -7,13 +7,13 @@ from pathlib import Path
 
 import pyarrow as pa
 
-from uplift_assets import __version__
-from uplift_assets.atomic import replacing
+from uplift_assets.files.atomic import replacing
+from uplift_assets.files.release import VERSION
+from uplift_assets.files.spreadsheet import write_csv
 from uplift_assets.report.blocks import records
 from uplift_assets.report.page import report_html
 from uplift_assets.results.evaluation import Evaluation
 from uplift_assets.results.tables import TABLES
-from uplift_assets.spreadsheet import write_csv
 
 # A result is passed around, and a URL or a query may hold a password.
 _PRIVATE = {"data": {"path", "query", "database", "known_clients"}, "models": {"__all__": {"path"}}, "schedule": True}
@@ -23,7 +23,7 @@ def result_json(result: Evaluation) -> str:
     tables = {name: records(getattr(result, name)) for name in ("verdicts", "checks", "metrics", "comparisons")}
     about = {
         "format": 1,
-        "uplift_assets": __version__,
+        "uplift_assets": VERSION,
         "study": result.study.model_dump(mode="json", exclude_defaults=True, exclude=_PRIVATE),  # type: ignore[arg-type]
         "first_date": result.dates.first,
         "last_date": result.dates.last,

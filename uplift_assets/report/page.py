@@ -9,7 +9,7 @@ import jinja2
 import numpy as np
 from plotly.offline import get_plotlyjs
 
-from uplift_assets import __version__
+from uplift_assets.files.release import VERSION
 from uplift_assets.report.blocks import Blocks
 from uplift_assets.report.canvas import Canvas
 from uplift_assets.report.figures import CHARTS
@@ -54,7 +54,7 @@ def report_html(result: Evaluation) -> str:
         controls=controls,
         figures=encoded,
         plotly=get_plotlyjs(),
-        version=__version__,
+        version=VERSION,
     )
 
 

@@ -5,16 +5,16 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from uplift_assets.dates import Dates, days_between
 from uplift_assets.errors import counted, listing
 from uplift_assets.results.concentration import Concentration
 from uplift_assets.results.estimates import Pair, Row, curves_table, differences, estimate_rows
 from uplift_assets.results.evaluation import Evaluation
 from uplift_assets.results.findings import Check, Curve, Findings, Statistic, rivals, verdict_measure
+from uplift_assets.results.segments import ALL
 from uplift_assets.results.tables import TABLES, table_from_rows
 from uplift_assets.results.verdicts import Looks, verdict_row
-from uplift_assets.segments import ALL
 from uplift_assets.study import Study
+from uplift_assets.study.dates import Dates, days_between
 
 
 class Assembly:

@@ -7,9 +7,9 @@ from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
-from uplift_assets.dates import Dates
 from uplift_assets.errors import InputError, listing, suggestion
 from uplift_assets.study import Study
+from uplift_assets.study.dates import Dates
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -70,7 +70,9 @@ class Evaluation:
             raise InputError(f"{model!r} is not a model. {suggestion(model, self.study.models)}")
         if model not in self.policies:
             raise InputError('A policy needs an uplift study with "ras" among estimate.curves.')
-        limits = [(axis, at) for axis, at in (("budget", budget), ("subsidy_rate", subsidy_rate)) if at is not None]
+        limits: Any = [
+            (axis, at) for axis, at in (("budget", budget), ("subsidy_rate", subsidy_rate)) if at is not None
+        ]
         if len(limits := limits or self.study.spending_limits[:1]) != 1:
             raise InputError("A policy needs one limit: give a budget or a subsidy rate.")
         if failed := list(self.checks.loc[self.checks["status"] == "fail", "check"].unique()):

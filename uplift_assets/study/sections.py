@@ -9,7 +9,8 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from uplift_assets import limits
+from uplift_assets.files.secrets import redacted
+from uplift_assets.study import limits
 
 
 def _as_label(value: Any) -> Any:
@@ -72,6 +73,11 @@ CurveName = Literal["ras", "qini", "aucc", "mt_aucc", "toc"]
 class Section(BaseModel):
     model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
 
+    def __repr__(self) -> str:
+        return redacted(super().__repr__())
+
+    __str__ = __repr__
+
 
 class FileFormat(Section):
     """What a file may leave unsaid. It applies to every file of the study."""
@@ -86,7 +92,7 @@ class FileFormat(Section):
 
 class Data(FileFormat):
     path: Locations = []
-    query: str | None = None
+    query: Annotated[str | None, Field(repr=False)] = None
     database: Location | None = None
     unit: Name | None = None
     client: Name | None = None
@@ -114,15 +120,10 @@ class Cost(Section):
     column: Name | None = None
     revenue: Name | None = None
 
-
-class Model(Section):
-    path: Locations = []
-    version: Name | None = None
-    predicted: dict[Name, Name] = {}
-    uplift: dict[Name, Name] = {}
-    score: Name | None = None
-    layout: Literal["wide", "long"] = "wide"
-    prediction: Name | None = None
+    @property
+    def basis(self) -> str | None:
+        """The column that cost is measured from; None where cost is fixed."""
+        return self.column or self.per
 
 
 class Decision(Section):
@@ -132,7 +133,7 @@ class Decision(Section):
     budgets: Amounts = []
     assign: Literal["row", "client"] = "row"
     arm_mix: dict[Name, Amount] = {}
-    metric: Literal["mae", "mae_per_client", "rmse", "f1"] = "mae"
+    metric: Name = "mae"
     threshold: float | None = None
 
 

@@ -11,21 +11,21 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from uplift_assets.atomic import replacing
 from uplift_assets.errors import InputError, counted, refuse
+from uplift_assets.files.atomic import replacing
+from uplift_assets.files.spreadsheet import write_csv
 from uplift_assets.inputs.arms import Arms, prediction_columns, prediction_faults
 from uplift_assets.inputs.contract import find_faults
 from uplift_assets.inputs.fields import find_columns, key_fields, prediction_fields
 from uplift_assets.inputs.parts import frame_columns
 from uplift_assets.inputs.rows import widen
 from uplift_assets.inputs.tables import Source, read_table
-from uplift_assets.progress import progress
-from uplift_assets.resources import Allowance
-from uplift_assets.spreadsheet import write_csv
 from uplift_assets.study import Study
 from uplift_assets.uplift.batches import BATCH_ROWS, predicted_points, read_numbers
 from uplift_assets.uplift.layout import Layout, define_predicted_rows
-from uplift_assets.warehouse import Warehouse, open_warehouse
+from uplift_assets.warehouse.database import Warehouse, open_warehouse
+from uplift_assets.warehouse.progress import progress
+from uplift_assets.warehouse.resources import Allowance
 
 if TYPE_CHECKING:
     from uplift_assets.uplift.policy import Policy
@@ -37,7 +37,7 @@ def _read_units(warehouse: Warehouse, policy: "Policy", study: Study, units: Any
     """Define `arm_rows`, and count them. Without a unit column, a unit is its row's number from 0."""
     is_path = isinstance(units, str | os.PathLike)
     source = Source("The units", [os.fspath(units)]) if is_path else Source("The units' frame", frame=units)
-    is_long, by_client = study.models[policy.model].layout == "long", study.decision.assign == "client"
+    is_long, by_client = study.models[policy.model].is_long, study.decision.assign == "client"
     optional = {"unit": False, "client": not by_client, "day": True}
     optional |= ({"weight": True} if by_client else {}) | ({"arm": False} if is_long else {})
     fields = [replace(field, optional=optional[name]) for name, field in key_fields(study).items() if name in optional]
@@ -92,7 +92,7 @@ def allocate_to_frame(policy: "Policy", units: Any) -> pd.DataFrame:
     unit = key_fields(study).get("unit")
     if unit is None:
         allocated["unit"] = np.arange(len(allocated))
-    if not isinstance(units, str | os.PathLike) and study.models[policy.model].layout == "wide":
+    if not isinstance(units, str | os.PathLike) and not study.models[policy.model].is_long:
         # The caller's own ids and index, so that the result joins back.
         if unit:
             header, column_at = frame_columns(units, "The units' frame")

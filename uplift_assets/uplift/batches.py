@@ -6,16 +6,16 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from uplift_assets.clients import client_column
-from uplift_assets.inputs.fields import SCORE
-from uplift_assets.progress import progress
+from uplift_assets.results.clients import client_column
 from uplift_assets.stats.resampling import GROUPS, Slots
 from uplift_assets.stats.sketch import scramble
 from uplift_assets.stats.sums import places_in
 from uplift_assets.study import Study
+from uplift_assets.study.models import SCORE
 from uplift_assets.uplift.design import Design
 from uplift_assets.uplift.layout import Layout
-from uplift_assets.warehouse import Warehouse
+from uplift_assets.warehouse.database import Warehouse
+from uplift_assets.warehouse.progress import progress
 
 BATCH_ROWS = 61_440 + 8  # not a power of two, whose lines would all fall on the same cache sets
 
@@ -30,11 +30,11 @@ def read_numbers(column: Callable[[str], np.ndarray], size: int, layout: Layout,
 def predicted_points(study: Study, layout: Layout, rates: np.ndarray, model: str, numbers: np.ndarray) -> np.ndarray:
     """(value, cost) × arms × rows. A bare score is the value of a move that costs 1."""
     points = np.empty((2, len(rates), numbers.shape[1]))
-    if study.models[model].score:
+    if not study.models[model].promises:
         points[0], points[1] = numbers[layout.predictions[model, SCORE]], [[0], [1]]
         return points
     np.multiply(numbers[layout.predictions[model, study.objective]], study.sign, out=points[0])
-    basis = numbers[layout.predictions[model, study.cost_basis]] if study.cost_basis else 1
+    basis = numbers[layout.predictions[model, study.cost.basis]] if study.cost.basis else 1
     np.multiply(rates[:, None], basis, out=points[1])
     return points
 

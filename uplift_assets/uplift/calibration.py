@@ -26,7 +26,7 @@ def _per_arm(design: Design, levels: Levels, model: str) -> Iterator[tuple[str, 
     promised = levels.promised[model] - levels.promised[model][:, :1]
     for at, arm in enumerate(design.arms.labels[1:], 1):
         yield study.objective, arm, promised[0, at], study.sign * effects[0, at]
-        if study.cost_basis:
+        if study.cost.basis:
             yield "cost" if study.objective != "cost" else "cost of arm", arm, promised[1, at], effects[-1, at]
 
 

@@ -10,7 +10,7 @@ from uplift_assets.results.findings import Check
 from uplift_assets.results.words import digits, percent, unmatched_notes
 from uplift_assets.stats.resampling import FEWEST_FOR_VERDICT
 from uplift_assets.uplift.design import Design
-from uplift_assets.warehouse import Warehouse
+from uplift_assets.warehouse.database import Warehouse
 
 _OVERALL, _BY_DAY, _BY_STRATUM = 3, 1, 2  # SQL's grouping(day, stratum)
 

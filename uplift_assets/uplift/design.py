@@ -7,11 +7,10 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from uplift_assets import limits
 from uplift_assets.errors import InputError
 from uplift_assets.inputs.arms import Arms
-from uplift_assets.study import Study
-from uplift_assets.warehouse import Warehouse
+from uplift_assets.study import Study, limits
+from uplift_assets.warehouse.database import Warehouse
 
 _ROWS_FOR_A_MEAN = 50
 
@@ -142,7 +141,7 @@ class Design:
 
     @property
     def basis(self) -> int | None:
-        return self.study.measures.index(self.study.cost_basis) if self.study.cost_basis else None
+        return self.study.measures.index(self.study.cost.basis) if self.study.cost.basis else None
 
     @property
     def cost_tolerance(self) -> float:

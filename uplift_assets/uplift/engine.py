@@ -6,8 +6,8 @@ from datetime import date
 
 import numpy as np
 
-from uplift_assets.clients import client_column, find_slots, sum_by_client
 from uplift_assets.inputs.rows import Rows
+from uplift_assets.results.clients import client_column, find_slots, sum_by_client
 from uplift_assets.results.findings import Check, Curve, Findings, NothingToEvaluate, rivals
 from uplift_assets.stats.paths import difference
 from uplift_assets.stats.resampling import GROUPS, Resampler, Slots
@@ -25,7 +25,7 @@ from uplift_assets.uplift.ranking import Output, Ranking, Reading
 from uplift_assets.uplift.scores import Nuisance, Scored
 from uplift_assets.uplift.several_arms import HullRanking, NeighbourRanking, ranked_totals
 from uplift_assets.uplift.spending import budget_grid, gains_on_grid, no_model_paths, read_path
-from uplift_assets.warehouse import Warehouse
+from uplift_assets.warehouse.database import Warehouse
 
 
 def evaluate_uplift(study: Study, rows: Rows, condition: str = "true") -> Findings:

@@ -2,12 +2,11 @@
 
 from dataclasses import dataclass
 
-from uplift_assets import limits
-from uplift_assets.clients import client_column
 from uplift_assets.errors import InputError
 from uplift_assets.inputs.arms import Arms, prediction_columns
-from uplift_assets.study import Study
-from uplift_assets.warehouse import Warehouse, literal, quoted
+from uplift_assets.results.clients import client_column
+from uplift_assets.study import Study, limits
+from uplift_assets.warehouse.database import Warehouse, literal, quoted
 
 
 @dataclass(frozen=True)

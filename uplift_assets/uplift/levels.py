@@ -41,7 +41,7 @@ class LevelSums:
     def __init__(self, design: Design, offsets: np.ndarray, slots: int, days: int) -> None:
         study = design.study
         self._design, self._offsets, self._lock = design, offsets, Lock()
-        self._models = [name for name, model in study.models.items() if not model.score]
+        self._models = [name for name, model in study.models.items() if model.promises]
         lines = self.FIRST_MEASURE + len(offsets) + 2 * len(self._models)
         self.by_slot, self.by_day = (np.zeros((count, lines, len(design.arms))) for count in (slots, days))
         self._floors = study.checks.overlap * design.by_arm("weight") / design.by_arm("weight").sum()

@@ -7,12 +7,12 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from uplift_assets.errors import InputError
-from uplift_assets.resources import Allowance
 from uplift_assets.results.findings import NothingToEvaluate
 from uplift_assets.stats.sketch import scramble
 from uplift_assets.uplift.batches import Batch
 from uplift_assets.uplift.design import Design
 from uplift_assets.uplift.layout import Layout
+from uplift_assets.warehouse.resources import Allowance
 
 try:
     from sklearn.ensemble import HistGradientBoostingClassifier, HistGradientBoostingRegressor

@@ -9,12 +9,11 @@ from typing import TYPE_CHECKING, Any, Literal
 import numpy as np
 from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
-from uplift_assets import limits
-from uplift_assets.decoding import as_text
 from uplift_assets.errors import InputError
+from uplift_assets.files.decoding import as_text
 from uplift_assets.stats.cuts import SMALLEST_POSITIVE
 from uplift_assets.stats.hull import hull_steps
-from uplift_assets.study import Study
+from uplift_assets.study import Study, limits
 from uplift_assets.uplift.levels import Levels
 from uplift_assets.uplift.ranking import Reading
 from uplift_assets.uplift.spending import Path
@@ -45,7 +44,7 @@ class Policy(BaseModel):
     study: dict[str, Any]  # the settings that say where the predictions are
 
     def save(self, path: str | os.PathLike[str]) -> None:
-        from uplift_assets.atomic import replacing
+        from uplift_assets.files.atomic import replacing
 
         with replacing(path) as draft:
             draft.write_text(self.model_dump_json(indent=2) + "\n", encoding="utf-8")
@@ -114,7 +113,7 @@ class PolicyCurve:
             raise InputError(f"Control alone already exceeds a subsidy rate of {at:g}. Choose a higher one.")
         # The last usable bin is open-ended: new units may have keys below any that the trial had.
         edges = self.thresholds[: path.usable - 1].tolist() or [np.inf]
-        edges[-1] = -np.inf if study.models[path.model].score else SMALLEST_POSITIVE
+        edges[-1] = -np.inf if not study.models[path.model].promises else SMALLEST_POSITIVE
         return Policy(
             model=path.model,
             axis=axis,

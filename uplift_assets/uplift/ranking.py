@@ -7,12 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from uplift_assets import limits
 from uplift_assets.errors import InputError
 from uplift_assets.results.findings import Curve, Statistic
 from uplift_assets.stats.cuts import Cuts, choose_cuts
 from uplift_assets.stats.resampling import Resampler
 from uplift_assets.stats.sketch import KeySketch
+from uplift_assets.study import limits
 from uplift_assets.uplift.batches import Batch
 from uplift_assets.uplift.design import Design
 from uplift_assets.uplift.levels import Levels
@@ -54,7 +54,7 @@ class Ranking(ABC):
 
     def __init__(self, design: Design, model: str, folds: int) -> None:
         self.design, self.study, self.model, self.lock = design, design.study, model, Lock()
-        self.is_score = bool(self.study.models[model].score)
+        self.is_score = not self.study.models[model].promises
         cuts, replicates = self.study.estimate.cuts, self.study.estimate.replicates
         if cuts == "all":
             self._capacity = limits.CUTS_WITHOUT_INTERVALS

@@ -6,10 +6,10 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from uplift_assets.draft.guesses import Guesses, guess
-from uplift_assets.draft.profile import profile
 from uplift_assets.errors import InputError, listing
-from uplift_assets.labels import arm_key
+from uplift_assets.inputs.draft.guesses import Guesses, guess
+from uplift_assets.inputs.draft.profile import profile
+from uplift_assets.study.labels import arm_key
 
 _MEANINGS = {
     "unit": "the id of a row",

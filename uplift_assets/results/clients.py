@@ -4,7 +4,7 @@ import numpy as np
 
 from uplift_assets.stats.resampling import GROUPS, Slots
 from uplift_assets.study import Study
-from uplift_assets.warehouse import Warehouse
+from uplift_assets.warehouse.database import Warehouse
 
 _NAMED_PER_STAKE = 16
 

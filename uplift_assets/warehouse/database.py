@@ -6,21 +6,29 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from string import Template
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import duckdb
 import numpy as np
 
-from uplift_assets.resources import Allowance, one_blas_thread
+from uplift_assets.files.disks import naming_disk_errors
+from uplift_assets.files.scratch import Scratch
+from uplift_assets.warehouse.resources import Allowance, one_blas_thread
 
 _BYTES_PER_GROUP = 200
-SQL_FOLDER = Path(__file__).parent / "sql"
+SQL_FOLDER = Path(__file__).parents[1] / "sql"
 
 
 @cache
 def sql_text(name: str) -> str:
     return (SQL_FOLDER / f"{name}.sql").read_text(encoding="utf-8")
+
+
+def filled(name: str, **parts: str) -> str:
+    """A SQL file with pieces of SQL in place of some `$names`. Users' text must be `quoted` or a `literal` first."""
+    return Template(sql_text(name)).safe_substitute(parts)
 
 
 def quoted(name: str) -> str:
@@ -113,17 +121,17 @@ def engine_settings(allowance: Allowance, spill: Path) -> dict[str, Any]:
 
 
 @cache
-def _engine(allowance: Allowance, process: int) -> tuple[duckdb.DuckDBPyConnection, TemporaryDirectory[str]]:
+def _engine(allowance: Allowance, process: int) -> tuple[duckdb.DuckDBPyConnection, Scratch]:
     """Starting DuckDB takes as long as a small study, so a process keeps it. A forked one needs its own."""
-    folder = TemporaryDirectory(prefix="uplift_assets_")
-    return duckdb.connect(config=engine_settings(allowance, Path(folder.name, "spill"))), folder
+    scratch = Scratch()
+    return duckdb.connect(config=engine_settings(allowance, scratch.folder / "spill")), scratch
 
 
 @contextmanager
 def open_warehouse(allowance: Allowance, timezone: str = "UTC") -> Iterator[Warehouse]:
     """Everything defined in it is temporary, which makes it private to this connection."""
-    engine, folder = _engine(allowance, os.getpid())
-    os.makedirs(folder.name, mode=0o700, exist_ok=True)  # a long-lived process outlasts the cleaning of /tmp
-    with one_blas_thread(), TemporaryDirectory(dir=folder.name) as scratch, engine.cursor() as connection:
-        connection.execute(f"set enable_progress_bar = false; set session timezone = {literal(timezone)}")
-        yield Warehouse(connection, Path(scratch), allowance)
+    with naming_disk_errors("The temporary folder (TMPDIR)"):
+        engine, scratch = _engine(allowance, os.getpid())
+        with one_blas_thread(), TemporaryDirectory(dir=scratch.folder) as folder, engine.cursor() as connection:
+            connection.execute(f"set enable_progress_bar = false; set session timezone = {literal(timezone)}")
+            yield Warehouse(connection, Path(folder), allowance)

@@ -2,16 +2,15 @@
 
 from dataclasses import dataclass
 
-from uplift_assets import limits
-from uplift_assets.dates import ALL_DATES
 from uplift_assets.errors import InputError
 from uplift_assets.inputs.fields import Field
 from uplift_assets.inputs.tables import Source, read_parts, read_table, reading_errors
-from uplift_assets.labels import MISSING, name_key
-from uplift_assets.resources import Allowance
-from uplift_assets.study import Study
+from uplift_assets.study import Study, limits
+from uplift_assets.study.dates import ALL_DATES
+from uplift_assets.study.labels import MISSING, name_key
 from uplift_assets.study.sections import Data
-from uplift_assets.warehouse import literal, open_warehouse
+from uplift_assets.warehouse.database import literal, open_warehouse
+from uplift_assets.warehouse.resources import Allowance
 
 _SAMPLE_ROWS = 200_000
 _DATE = r"\s*\d{1,4}[-/.年 ]\w{1,9}[-/.月 ]\d{1,4}.*"

@@ -1,10 +1,9 @@
 """The parts of a study's rows that are also evaluated on their own."""
 
-from uplift_assets import limits
 from uplift_assets.errors import InputError
-from uplift_assets.labels import name_key
-from uplift_assets.study import Study
-from uplift_assets.warehouse import Warehouse, literal, quoted
+from uplift_assets.study import Study, limits
+from uplift_assets.study.labels import name_key
+from uplift_assets.warehouse.database import Warehouse, literal, quoted
 
 ALL = "all"
 _MOST_SPELLINGS = 10 * limits.SEGMENTS

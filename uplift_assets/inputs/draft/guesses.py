@@ -3,9 +3,10 @@
 import re
 from dataclasses import dataclass, field
 
-from uplift_assets.draft.profile import Column
-from uplift_assets.inputs.fields import ANY_ARM, Field, find_columns
-from uplift_assets.labels import arm_key, name_key, tidy_label
+from uplift_assets.inputs.draft.profile import Column
+from uplift_assets.inputs.fields import Field, find_columns
+from uplift_assets.study.labels import arm_key, name_key, tidy_label
+from uplift_assets.study.models import ANY_ARM
 
 _WORDS = {
     "arm": "arm treatment treated treat variant group segment discount coupon w t группа 组别 分组",

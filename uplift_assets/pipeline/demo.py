@@ -3,8 +3,8 @@
 from datetime import date
 from pathlib import Path
 
-from uplift_assets.atomic import replacing
 from uplift_assets.errors import InputError
+from uplift_assets.files.atomic import replacing
 from uplift_assets.simulate import simulate_trial
 
 _MARK = "# A simulated discount trial, written by `uplift-assets demo`."

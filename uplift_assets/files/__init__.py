@@ -1,0 +1,1 @@
+"""Plumbing for files: text in, whole files out."""

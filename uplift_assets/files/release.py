@@ -1,0 +1,3 @@
+"""The package's version, which every stored file records."""
+
+VERSION = "0.2.0"

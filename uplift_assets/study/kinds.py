@@ -1,0 +1,125 @@
+"""The kinds of study: which settings are their own, which must agree, and what the verdict is about."""
+
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
+
+from uplift_assets.errors import listing, suggestion
+from uplift_assets.study.labels import arm_key, name_key
+from uplift_assets.study.losses import FORECAST_METRICS
+from uplift_assets.study.rules import NO_MODEL, repeats
+from uplift_assets.study.settings import Measure, Settings
+
+
+class Kind(NamedTuple):
+    own_settings: dict[str, str]  # by section, the keys that no other kind takes
+    faults: Callable[[Settings], Iterator[str]]
+    verdict_measure: Callable[[Settings], Measure]
+    without_a_model: tuple[str, ...] = ()  # what every model is also compared with
+
+
+def _uplift_faults(study: Settings) -> Iterator[str]:
+    data = study.data
+    needed = {
+        "arm": "the column that holds each row's arm",
+        "control": "the label of the control arm",
+        "outcomes": "the outcome columns, the objective first",
+    }
+    yield from (f"data.{key} is missing. Give {what}." for key, what in needed.items() if not getattr(data, key))
+    yield from _assignment_faults(study)
+    yield from _cost_faults(study)
+    if study.decision.assign == "client" and not data.client:
+        yield 'decision.assign = "client" needs data.client.'
+    if study.decision.arm_mix and not any(study.decision.arm_mix.values()):
+        yield "decision.arm_mix needs an arm with a weight above 0."
+    for name in study.estimate.adjust_by or []:
+        if name not in study.models:
+            yield f"estimate.adjust_by {name!r} is not a model. {suggestion(name, study.models)}"
+    if data.outcomes:
+        for name, model in study.models.items():
+            yield from (f"models.{name}{fault}" for fault in model.faults(study.goal))
+
+
+def _assignment_faults(study: Settings) -> Iterator[str]:
+    data = study.data
+    if sum(map(bool, [data.shares, data.propensity, data.design == "observational"])) > 1:
+        yield 'Keep one of data.shares, data.propensity and design = "observational": each sets the chance of an arm.'
+    if data.shares and abs(sum(data.shares.values()) - 1) > 0.011:
+        yield f"data.shares add up to {sum(data.shares.values()):g}, not 1. Give every arm's share, control included."
+    if data.design == "observational" and not (data.covariates or data.strata):
+        yield 'design = "observational" needs data.covariates: everything that decided who got which arm.'
+    after_treatment = {name_key(name) for name in [*study.measures, data.arm or ""]}
+    for setting in ("covariates", "strata"):
+        if leaked := [name for name in getattr(data, setting) if name_key(name) in after_treatment]:
+            yield f"data.{setting} must be known before the treatment, which {listing(leaked)} is not. Remove it."
+    yield from repeats("data.shares", data.shares, arm_key)
+
+
+def _cost_faults(study: Settings) -> Iterator[str]:
+    cost = study.cost
+    yield from repeats("cost.rates", cost.rates, arm_key)
+    if len({name_key(name) for name in study.data.outcomes}) == len(study.data.outcomes):
+        yield from repeats("[cost] with data.outcomes", study.measures)
+    if cost.column and (cost.rates or cost.per):
+        yield "cost.column replaces cost.rates and cost.per. Keep one way of giving the cost."
+    if cost.per and not cost.rates:
+        yield "cost.per needs cost.rates, the rate of each arm."
+    if study.decision.subsidy_rates and not study.revenue:
+        yield "decision.subsidy_rates needs cost.revenue (or cost.per), the column that cost is a share of."
+
+
+def _uplift_measure(study: Settings) -> Measure:
+    if not study.spending_limits:
+        return Measure("ras_gain", study.objective)
+    limit = study.spending_limits[0]
+    return Measure("gain", study.objective, axis=limit.axis, at=limit.at)
+
+
+def _forecast_faults(study: Settings) -> Iterator[str]:
+    metric = study.decision.metric
+    if not study.data.actual:
+        yield "data.actual is missing. Name the column that holds the true value."
+    if study.data.known_clients and not study.data.client:
+        yield "data.known_clients needs data.client, the column that holds the client."
+    if metric not in FORECAST_METRICS:
+        yield f"decision.metric cannot be {metric!r}. {suggestion(metric, FORECAST_METRICS)}"
+    elif study.decision.threshold is not None and not FORECAST_METRICS[metric].classifies:
+        yield 'decision.threshold is only for metric = "f1".'
+    for name, model in study.models.items():
+        if not model.predictions():
+            yield f"models.{name}.prediction is missing. Name the column that holds its forecast."
+
+
+KINDS = {
+    "uplift": Kind(
+        own_settings={
+            "data": "arm control outcomes goal weight shares propensity strata covariates design fold",
+            "cost": "rates per column revenue",
+            "decision": "subsidy_rates budgets assign arm_mix",
+            "estimate": "estimator adjust_by curves cuts",
+        },
+        faults=_uplift_faults,
+        verdict_measure=_uplift_measure,
+        without_a_model=NO_MODEL,
+    ),
+    "forecast": Kind(
+        own_settings={"data": "actual known_clients", "decision": "metric threshold"},
+        faults=_forecast_faults,
+        verdict_measure=lambda study: Measure(study.decision.metric, study.objective),
+    ),
+}
+
+
+def misplaced_settings(study: Settings) -> Iterator[str]:
+    cure = "Remove it, or set kind at the top."
+    for name, kind in KINDS.items():
+        if name == study.kind:
+            continue
+        for section_name, keys in kind.own_settings.items():
+            section = getattr(study, section_name)
+            for key in keys.split():
+                if getattr(section, key) != type(section).model_fields[key].default:
+                    yield f'{section_name}.{key} is only for kind = "{name}". {cure}'
+    for name, model in study.models.items():
+        if model.study_kind != study.kind:
+            for prediction in model.predictions():
+                yield f'models.{name}.{prediction.setting} is only for kind = "{model.study_kind}". {cure}'

@@ -1,0 +1,37 @@
+"""The forecast metrics. Each is a function of losses summed over rows, which sql/forecast_losses.sql defines."""
+
+from collections.abc import Callable, Mapping
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from uplift_assets.stats.paths import divide
+
+Sums = Mapping[str, np.ndarray]  # `rows`, `clients`, each loss, and `client_` + each loss: the sum of clients' means
+
+
+class ForecastMetric(NamedTuple):
+    label: str
+    loss: str  # the one that it rests on, by which clients' influence and skipped rows are judged
+    compute: Callable[[Sums], np.ndarray]
+    better: Literal["higher", "lower"] = "lower"
+    is_per_client: bool = False
+    classifies: bool = False  # needs 0 or 1 and a threshold, so it is given only when it is the verdict's metric
+    if_null: str | None = None
+
+
+FORECAST_METRICS = {
+    "mae": ForecastMetric("MAE", "absolute", lambda sums: divide(sums["absolute"], sums["rows"])),
+    "mae_per_client": ForecastMetric(
+        "MAE per client", "absolute", lambda sums: divide(sums["client_absolute"], sums["clients"]), is_per_client=True
+    ),
+    "rmse": ForecastMetric("RMSE", "squared", lambda sums: np.sqrt(np.abs(divide(sums["squared"], sums["rows"])))),
+    "f1": ForecastMetric(
+        "F1",
+        "mistake",
+        lambda sums: divide(2 * sums["hit"], 2 * sums["hit"] + sums["mistake"]),
+        better="higher",
+        classifies=True,
+        if_null="no row is positive, in fact or as predicted",
+    ),
+}

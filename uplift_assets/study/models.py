@@ -1,0 +1,151 @@
+"""The kinds of model. Each class holds its settings, the columns that they name, and how those rank rows."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, ClassVar, Literal, NamedTuple
+
+import numpy as np
+
+from uplift_assets.errors import suggestion
+from uplift_assets.study.sections import Cost, Locations, Name, Section
+
+ANY_ARM = "{arm}"
+SCORE = ""  # the target of a bare score or a forecast, which no outcome can be called
+
+
+class Prediction(NamedTuple):
+    target: str  # the outcome that it predicts, or SCORE
+    column: str  # in the user's file; "{arm}" makes it a family of columns
+    setting: str
+    includes_control: bool
+
+
+class Goal(NamedTuple):
+    """What a study asks of its models."""
+
+    objective: str
+    sign: float  # −1 where less of the objective is better
+    measures: list[str]
+    cost: Cost
+
+
+class Points(NamedTuple):
+    """What a model expects of each arm for each row. Both are arms × rows, control first."""
+
+    value: np.ndarray
+    cost: np.ndarray
+
+
+class Model(Section):
+    study_kind: ClassVar[str] = "uplift"
+    promises: ClassVar[bool] = False  # its values are in the objective's units, so 0 means no gain
+    most_treated_arms: ClassVar[int | None] = None
+
+    path: Locations = []
+    version: Name | None = None
+
+    @property
+    def is_long(self) -> bool:
+        """Whether its file has a row for each unit and arm."""
+        return False
+
+    def predictions(self) -> list[Prediction]:
+        raise NotImplementedError
+
+    def faults(self, goal: Goal) -> Iterator[str]:
+        """Each continues a sentence that starts with `models.NAME`."""
+        return iter(())
+
+    def points(self, goal: Goal, rates: np.ndarray, predicted: Mapping[str, np.ndarray]) -> Points:
+        """`predicted` is arms × rows by target, with 0 for control where that is not predicted."""
+        raise NotImplementedError
+
+
+class OutcomeModel(Model):
+    """Predicts outcomes under each arm, as levels or as effects against control."""
+
+    promises = True
+
+    predicted: dict[Name, Name] = {}
+    uplift: dict[Name, Name] = {}
+    layout: Literal["wide", "long"] = "wide"
+
+    @property
+    def is_long(self) -> bool:
+        return self.layout == "long"
+
+    def predictions(self) -> list[Prediction]:
+        levels = [Prediction(name, column, f"predicted.{name}", True) for name, column in self.predicted.items()]
+        return levels + [Prediction(name, column, f"uplift.{name}", False) for name, column in self.uplift.items()]
+
+    def faults(self, goal: Goal) -> Iterator[str]:
+        targets, cost = {**self.predicted, **self.uplift}, goal.cost
+        for target in targets:
+            if target not in goal.measures:
+                yield f" predicts {target!r}, which is not an outcome. {suggestion(target, goal.measures)}"
+            if target in self.predicted and target in self.uplift:
+                yield f" has both predicted.{target} and uplift.{target}. Keep one."
+        if goal.objective not in targets:
+            yield f" must predict the objective: give predicted.{goal.objective}, uplift.{goal.objective} or score."
+        if cost.per and cost.per not in self.predicted:
+            yield f" needs predicted.{cost.per}: cost is a rate × that level, which an uplift alone does not give."
+        if cost.column and cost.column not in targets:
+            yield f" must predict the logged cost: give predicted.{cost.column} or uplift.{cost.column}."
+        for target, column in targets.items():
+            if self.is_long and ANY_ARM in column:
+                yield f': with layout = "long", {column!r} must be one plain column name, without {ANY_ARM}.'
+            if not self.is_long and target in self.predicted and ANY_ARM not in column:
+                yield f'.predicted.{target} needs a column for each arm, as in "{column}_{ANY_ARM}".'
+            if column.count(ANY_ARM) > 1:
+                yield f": {column!r} may hold {ANY_ARM} only once."
+
+    def points(self, goal: Goal, rates: np.ndarray, predicted: Mapping[str, np.ndarray]) -> Points:
+        value = predicted[goal.objective]
+        basis = predicted[goal.cost.basis] if goal.cost.basis else np.ones(value.shape[1])
+        return Points(value if goal.sign > 0 else -value, rates[:, None] * basis)
+
+
+class ScoreModel(Model):
+    """A bare ranking for one treated arm. It may be shifted or rescaled."""
+
+    most_treated_arms = 1
+
+    score: Name
+
+    def predictions(self) -> list[Prediction]:
+        return [Prediction(SCORE, self.score, "score", False)]
+
+    def points(self, goal: Goal, rates: np.ndarray, predicted: Mapping[str, np.ndarray]) -> Points:
+        """The score is the value of a move that costs 1."""
+        cost = np.zeros_like(predicted[SCORE])
+        cost[1] = 1
+        return Points(predicted[SCORE], cost)
+
+
+class ForecastModel(Model):
+    study_kind = "forecast"
+
+    prediction: Name
+
+    def predictions(self) -> list[Prediction]:
+        return [Prediction(SCORE, self.prediction, "prediction", True)]
+
+
+MODEL_KINDS: list[type[Model]] = [ScoreModel, ForecastModel, OutcomeModel]
+
+
+def own_keys(kind: type[Model]) -> list[str]:
+    return [key for key in kind.model_fields if key not in Model.model_fields]
+
+
+def as_model(settings: Any) -> Any:
+    """The kind whose keys are given."""
+    if not isinstance(settings, Mapping):
+        return settings
+    settings = {key: value for key, value in settings.items() if value is not None}
+    if settings.get("layout") == "wide":  # any kind may state the default
+        del settings["layout"]
+    chosen = [kind for kind in MODEL_KINDS if settings.keys() & own_keys(kind)] or [OutcomeModel]
+    if len(chosen) > 1:
+        keys = [key for kind in chosen for key in own_keys(kind) if key in settings]
+        raise ValueError(f"{' and '.join(keys)} are different ways of giving a model; keep one")
+    return chosen[0].model_validate(settings)

@@ -1,0 +1,81 @@
+"""A study's sections side by side, and what follows from them directly."""
+
+import os
+from pathlib import Path
+from typing import Annotated, Literal, NamedTuple
+
+from pydantic import BeforeValidator, Field, SerializeAsAny
+
+from uplift_assets.study import limits
+from uplift_assets.study.models import Goal, Model, as_model
+from uplift_assets.study.sections import Checks, Cost, Data, Decision, Estimate, Name, Resources, Schedule, Section
+
+AnyModel = Annotated[SerializeAsAny[Model], BeforeValidator(as_model)]
+
+
+class Limit(NamedTuple):
+    """A place at which curves are read."""
+
+    axis: Literal["budget", "subsidy_rate"]
+    at: float
+
+
+class Measure(NamedTuple):
+    """A metric, and which of its values is meant."""
+
+    metric: str
+    outcome: str | None = None
+    arm: str | None = None
+    axis: str | None = None
+    at: float | None = None
+
+
+class Settings(Section):
+    name: Name = "study"
+    kind: Name = "uplift"
+    data: Data
+    cost: Cost = Cost()
+    models: Annotated[dict[Name, AnyModel], Field(min_length=1, max_length=limits.MODELS)]
+    decision: Decision = Decision()
+    estimate: Estimate = Estimate()
+    checks: Checks = Checks()
+    schedule: Schedule = Schedule()
+    resources: Resources = Resources()
+    folder: Path = Field(default_factory=Path.cwd, exclude=True)  # paths are relative to it
+
+    @property
+    def objective(self) -> str:
+        return self.data.actual or self.data.outcomes[0]
+
+    @property
+    def sign(self) -> float:
+        return -1.0 if self.data.goal == "minimise" else 1.0
+
+    @property
+    def revenue(self) -> str | None:
+        return self.cost.revenue or self.cost.per
+
+    @property
+    def measures(self) -> list[str]:
+        """The outcomes, then any other column that cost or revenue is measured from."""
+        return list(dict.fromkeys(name for name in [*self.data.outcomes, self.cost.basis, self.revenue] if name))
+
+    @property
+    def goal(self) -> Goal:
+        return Goal(self.objective, self.sign, self.measures, self.cost)
+
+    @property
+    def spending_limits(self) -> list[Limit]:
+        """The verdict uses the first."""
+        rates = [Limit("subsidy_rate", rate) for rate in self.decision.subsidy_rates]
+        return list(dict.fromkeys(rates + [Limit("budget", budget) for budget in self.decision.budgets]))
+
+    @property
+    def locations(self) -> list[str]:
+        """Every file, folder, pattern and URL that input is read from."""
+        data = self.data
+        others = [path for model in self.models.values() for path in model.path]
+        return [*data.path, *others, *filter(None, [data.database, data.known_clients])]
+
+    def locate(self, path: str) -> str:
+        return path if "://" in path else str(self.folder / os.path.expanduser(path))

@@ -1,0 +1,74 @@
+"""The stage of an evaluation that first needs each setting. A change leaves the earlier stages' results standing."""
+
+from enum import IntEnum
+from fnmatch import fnmatchcase
+from typing import Any
+
+from uplift_assets.study.settings import Settings
+
+
+class Stage(IntEnum):
+    ROWS = 1
+    TOTALS = 2
+    ESTIMATES = 3
+    VERDICT = 4
+    NEVER = 5  # where and when things run, which changes no number
+
+
+# The first pattern that fits decides. A setting that is not listed counts from the rows on, which is always safe.
+_FIRST_NEEDED = {
+    "data.path": Stage.NEVER,
+    "data.query": Stage.NEVER,
+    "data.database": Stage.NEVER,
+    "data.skip_dates": Stage.ESTIMATES,
+    "data.goal": Stage.TOTALS,
+    "data.design": Stage.TOTALS,
+    "models.*.path": Stage.NEVER,
+    "models.*.version": Stage.ESTIMATES,
+    "decision.assign": Stage.TOTALS,
+    "decision.baseline": Stage.ESTIMATES,
+    "decision.budgets": Stage.ESTIMATES,
+    "decision.subsidy_rates": Stage.ESTIMATES,
+    "decision.min_gain": Stage.VERDICT,
+    "estimate.replicates": Stage.ESTIMATES,
+    "estimate.confidence": Stage.ESTIMATES,
+    "estimate.interval": Stage.ESTIMATES,
+    "estimate.seed": Stage.ESTIMATES,
+    "estimate.*": Stage.TOTALS,
+    "checks.overlap": Stage.TOTALS,
+    "checks.enough_data": Stage.ESTIMATES,
+    "checks.*": Stage.VERDICT,
+    "name": Stage.VERDICT,
+    "schedule.*": Stage.NEVER,
+    "resources.*": Stage.NEVER,
+}
+
+
+def _flat(study: Settings) -> dict[str, Any]:
+    dumped = study.model_dump(mode="json")
+    sections = {f"models.{name}": model for name, model in dumped.pop("models").items()} | dumped
+    flat: dict[str, Any] = {"models": list(study.models)}
+    for name, section in sections.items():
+        flat |= (
+            {f"{name}.{key}": value for key, value in section.items()} if isinstance(section, dict) else {name: section}
+        )
+    return flat
+
+
+def settings_up_to(study: Settings, stage: Stage) -> dict[str, Any]:
+    """By dotted name, every setting that a stage's result depends on."""
+    found = {}
+    for name, value in _flat(study).items():
+        first = next((first for pattern, first in _FIRST_NEEDED.items() if fnmatchcase(name, pattern)), Stage.ROWS)
+        if first <= stage:
+            found[name] = value
+    found["data.known_clients"] = bool(study.data.known_clients)
+    if Stage.TOTALS <= stage < Stage.ESTIMATES:
+        found["estimate.replicates"] = bool(study.estimate.replicates)  # without any, sums are not kept by group
+    return found
+
+
+def changed_settings(before: dict[str, Any], after: dict[str, Any]) -> list[str]:
+    """Of a model that came or went, only `models` is named."""
+    shared = [name for name in after if name in before]
+    return [name for name in shared if before[name] != after[name]]

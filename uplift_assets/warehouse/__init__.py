@@ -1,0 +1,1 @@
+"""DuckDB, the SQL files that it runs, and the share of the machine that it may use."""
