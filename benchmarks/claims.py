@@ -13,14 +13,9 @@ from sklearn.tree import DecisionTreeRegressor
 import uplift_assets as ua
 from benchmarks.tables import percent, print_table
 from benchmarks.worlds import World, true_curve
-from uplift_assets.api import evaluate_rows
-from uplift_assets.inputs.rows import read_rows
-from uplift_assets.inputs.tables import Source
+from uplift_assets.evaluation.evaluation import evaluate_totals
 from uplift_assets.results.verdicts import Looks
 from uplift_assets.simulate import simulate_trial
-from uplift_assets.study.dates import Dates
-from uplift_assets.warehouse.database import open_warehouse
-from uplift_assets.warehouse.resources import Allowance
 
 ESTIMATORS = ["adjusted", "ipw", "matched"]
 
@@ -168,9 +163,8 @@ def daily_looks(seed, rows_per_day=400):
     study["data"]["date"] = "day"
     study, widened, plain = ua.Study.load(study), False, False
     for day in range(28):
-        with open_warehouse(Allowance.of(study.resources)) as warehouse:
-            rows = read_rows(warehouse, study, Source("days", frame=frame), Dates(first, first + timedelta(day)))
-            result = evaluate_rows(study, rows, Looks(28, 28))
+        totals = ua.Totals.of(study, frame, start=first, end=first + timedelta(day))
+        result = evaluate_totals(study, totals.segments, [], Looks(28, 28))
         widened |= result.verdicts["verdict"][0] == "better"
         plain |= result.comparisons.query("metric == 'gain' and baseline == 'old'")["low"].iloc[0] > 0
     return {"the plain 95% interval": plain, "the scheduled verdict": widened}

@@ -16,6 +16,7 @@ import time
 from dataclasses import dataclass, field
 from datetime import date
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 
 import duckdb
@@ -27,8 +28,10 @@ import tomli_w
 import uplift_assets as ua
 from benchmarks.peers import peers, seconds
 from benchmarks.tables import print_table
-from uplift_assets.pipeline import steps
-from uplift_assets.pipeline.spans import spans
+from uplift_assets.pipeline.graph import ROWS, Graph, Node
+from uplift_assets.pipeline.publishing import publish
+from uplift_assets.pipeline.rows import publish_rows
+from uplift_assets.pipeline.store import Store
 from uplift_assets.simulate import simulate_forecasts, simulate_trial
 from uplift_assets.study.dates import days_between
 
@@ -194,10 +197,13 @@ def backfills(folder):
     study, started = ua.Study.load(path).model_dump(exclude_defaults=True), time.perf_counter()
     days = days_between(date(2026, 12, 1), date(2026, 12, 28))
     study = ua.Study.load(study | {"folder": path.parent, "schedule": {"start": days[0]}, "resources": {"threads": 1}})
+    graph, store = Graph(study), Store(study)
     for day in days:
-        steps.publish_rows(study, day)
-        for span in spans(study):
-            steps.publish_result(study, span, day)
+        publish_rows(graph, store, day)
+        for span, assets in graph.assets.items():
+            for step, siblings in groupby(assets.values(), lambda asset: asset.step):
+                if step != ROWS:
+                    publish(graph, store, [Node(span, asset.name, day) for asset in siblings])
     work = time.perf_counter() - started
     lines = [
         ["backfill", f"{first:.0f}"],

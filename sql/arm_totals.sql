@@ -1,20 +1,19 @@
 -- One row for each date, stratum and arm, apart for rows with and without every prediction.
 select
-    cell,
-    day,
+    day as date,
     stratum,
-    arm_index,
+    ($arms::varchar[])[arm_index + 1] as arm,
     complete,
     count(*) as row_count,
     sum(weight) as weight,
     sum(weight * weight) as squared_weight,
-    count_if(y_0 <> 0)::bigint as not_zero,
-    count_if(y_0 <> 1)::bigint as not_one,
-    sum(weight * columns('^y_\d+$')) as "sum_\0",
-    min(columns('^y_\d+$')) as "least_\0",
-    max(columns('^y_\d+$')) as "most_\0",
-    count_if(columns('^has_\d+$'))::bigint as "rows_\0"
+    count_if(objective <> 0)::bigint as not_zero,
+    count_if(objective <> 1)::bigint as not_one,
+    sum(weight * columns('(?s)^outcome:(.*)')) as "sum:\1",
+    min(columns('(?s)^outcome:(.*)')) as "least:\1",
+    max(columns('(?s)^outcome:(.*)')) as "most:\1",
+    count_if(columns('(?s)^has:(.*)'))::bigint as "predicted_by:\1"
 from arm_rows
-group by cell, day, stratum, arm_index, complete
+group by day, stratum, arm_index, complete
 order by day, stratum, arm_index, complete
 limit $most_rows

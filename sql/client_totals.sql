@@ -1,9 +1,8 @@
--- One row for each client of a trial: its size, and how much of the objective it holds.
+-- One row for each client, over its rows that have every prediction: its size, and how much of the objective it holds.
 select
     client,
-    hash(client) as client_hash,
-    sum(weight) as stake_size,
-    sum(weight * abs(y_0)) as stake_outcome
+    sum(weight) as weight,
+    sum(weight * abs(objective)) as absolute_objective
 from used_rows
-where $parts = 1 or hash(client) % $parts = $part
+where client is not null and ($parts = 1 or hash(client) % $parts = $part)
 group by client

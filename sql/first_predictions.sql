@@ -12,7 +12,7 @@ with first_days as (
 means as (
     select
         own_rows.client,
-        sum(own_rows.weight * columns('^p_\d+$')) / sum(own_rows.weight) as "\0"
+        sum(own_rows.weight * columns('(?s)^prediction:.*')) / sum(own_rows.weight) as "\0"
     from own_rows
     inner join first_days
         on own_rows.client = first_days.client and own_rows.day is not distinct from first_days.first_day
@@ -21,7 +21,7 @@ means as (
 ),
 
 own as (
-    select * not similar to 'p_\d+' from own_rows
+    select * not like 'prediction:%' from own_rows
 )
 
 select *  -- noqa: AM04, RF02

@@ -1,9 +1,8 @@
--- One row for each client: its rows, and each model's summed errors and confusion counts.
+-- One row for each client, over its rows that every model predicted: their number, and each model's summed losses.
 select
     client,
-    hash(client) as client_hash,
-    count(*) as row_count,
-    sum(columns('^(absolute|squared|hit|mistake)_\d+$')) as "\0"
-from forecast_errors
-where $parts = 1 or hash(client) % $parts = $part
+    count(*)::double as row_count,
+    sum(columns('(?s)^loss:.*')) as "\0"
+from forecast_rows
+where complete and client is not null and ($parts = 1 or hash(client) % $parts = $part)
 group by client

@@ -1,18 +1,10 @@
--- One row for each date. A row counts for its share of its client, so that the mean over clients can be drawn by day.
-with sizes as (
-    select
-        client_hash,
-        row_count as client_rows
-    from forecast_client_totals
-)
-
+-- One row for each date and each pattern of which models have a prediction, with every model's summed losses.
 select
-    errors.day,
-    count(*)::double as row_count,
-    sum(1 / sizes.client_rows) as client_count,
-    sum(columns('^(absolute|squared|hit|mistake)_\d+$')) as "\0",
-    sum(columns('^absolute_\d+$') / sizes.client_rows) as "client_\0"
-from forecast_errors as errors
-inner join sizes on hash(errors.client) = sizes.client_hash
-group by errors.day
-order by errors.day
+    day as date,
+    complete,
+    columns('(?s)^has:.*'),
+    count(*) as row_count,
+    coalesce(fsum(columns('(?s)^loss:.*')), 0) as "\0"
+from forecast_rows
+group by all
+order by all

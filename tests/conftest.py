@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests.pipelines import Project
 from uplift_assets.simulate import simulate_trial
 
 settings.register_profile(
@@ -55,3 +56,18 @@ def page():
         )
         yield page
         browser.close()
+
+
+@pytest.fixture(scope="session")
+def backfilled(tmp_path_factory):
+    """Three days with a two-day window. Tests that change it use `done`."""
+    project = Project(tmp_path_factory.mktemp("backfilled"))
+    project.backfill()
+    return project
+
+
+@pytest.fixture
+def done(backfilled, tmp_path):
+    project = Project(tmp_path)
+    shutil.copytree(backfilled.store, project.store)
+    return project

@@ -1,12 +1,20 @@
 """A small dated trial on disk, for the tests that go through Dagster."""
 
+import json
 from datetime import date, timedelta
 
+import dagster as dg
 import pandas as pd
 import pyarrow.parquet as pq
 
+import uplift_assets as ua
 from tests.helpers import save_study
+from uplift_assets.definitions import build_definitions
+from uplift_assets.pipeline.backfill import backfill
+from uplift_assets.pipeline.due import what_is_due
+from uplift_assets.pipeline.graph import Graph
 from uplift_assets.simulate import simulate_trial
+from uplift_assets.study.dates import Dates
 
 FIRST = date(2026, 12, 1)
 
@@ -18,6 +26,7 @@ def day(number):
 class Project:
     def __init__(self, folder, days=3, windows=(2,), **changes):
         self.folder, self.trial = folder, simulate_trial(500 * days, clients=300, arms=2, days=days, first_day=FIRST)
+        self.trial.rows["client_id"] = "c" + self.trial.rows["client_id"].astype(str) + "@example.com"
         self.settings = self.trial.study(
             data={"path": "trial"},
             decision={"budgets": [1.0]},
@@ -30,26 +39,67 @@ class Project:
             self.deliver(number)
 
     def change(self, **changes):
+        """A value of None removes a setting."""
         for section, settings in changes.items():
-            self.settings[section] = self.settings.get(section, {}) | settings
+            merged = self.settings.get(section, {}) | settings
+            self.settings[section] = {key: value for key, value in merged.items() if value is not None}
         self.study = save_study(self.folder / "rides.toml", self.settings)
 
     def file(self, number):
         return self.folder / "trial" / f"part-{number}.parquet"
 
+    def rows(self, number):
+        return self.trial.rows[self.trial.rows["day"] == str(day(number))]
+
     def deliver(self, number, edit=lambda rows: rows):
         self.file(number).parent.mkdir(exist_ok=True)
         draft = self.folder / "draft.parquet"
-        edit(self.trial.rows[self.trial.rows["day"] == str(day(number))]).to_parquet(draft, index=False)
+        edit(self.rows(number)).to_parquet(draft, index=False)
         draft.replace(self.file(number))
 
-    def written(self):
-        """When each stored file was written."""
-        files = (path for path in self.store.rglob("*.*") if ".state" not in path.parts)
-        return {str(path.relative_to(self.store)): path.stat().st_mtime_ns for path in files}
+    def stored(self, table, number):
+        return pd.read_parquet(self.store / table / f"{day(number)}.parquet")
 
-    def rewritten_since(self, before, table):
-        return sorted(name for name, time in self.written().items() if f"{table}/" in name and before.get(name) != time)
+    def written(self):
+        """When each current file was written."""
+        files = (path for path in self.store.rglob("*.*") if not {".state", "superseded"} & set(path.parts))
+        return {path.relative_to(self.store).as_posix(): path.stat().st_mtime_ns for path in files}
+
+    def changed_since(self, before):
+        now = self.written()
+        return sorted(name for name in now | before if now.get(name) != before.get(name))
+
+    def backfill(self, first=None, last=None):
+        done = backfill(ua.Study.load(self.study), Dates(first, last))
+        assert not done.errors
+        return "\n".join(done.lines)
+
+    def plan(self, **how):
+        return what_is_due(Graph(ua.Study.load(self.study)), **how)
+
+    def due(self, **how):
+        """The assets to be made, now or after others, by the day's number."""
+        plan, found = self.plan(**how), {}
+        for node in [*(node for task in plan.tasks for node in task.nodes), *plan.waiting]:
+            found.setdefault(node.day.day, set()).add("/".join([*node.span.folder, node.asset]))
+        return found
+
+    def materialize(self, assets, number):
+        """In a run of their own, with their checks."""
+        return dg.materialize(
+            build_definitions(self.study).assets,
+            selection=[f"rides/{name}" for name in assets],
+            partition_key=str(day(number)),
+            raise_on_error=False,
+        )
+
+    def tick(self, instance):
+        definitions = build_definitions(self.study)
+        context = dg.build_sensor_context(instance=instance, definitions=definitions)
+        return definitions.resolve_sensor_def("rides_corrections").evaluate_tick(context)
+
+    def instance(self):
+        return dg.DagsterInstance.from_config(str(self.folder / ".dagster"))
 
 
 def doubled(rows):
@@ -60,13 +110,18 @@ def broken(rows):
     return rows.assign(gmv=rows["gmv"].where(rows["order_id"] % 100 != 0))
 
 
+def provenance(path):
+    return json.loads(pq.read_metadata(path).metadata[b"uplift_assets"])
+
+
 def assert_same_store(left, right):
     assert sorted(left.written()) == sorted(right.written())
     for name in left.written():
         if name.endswith(".parquet"):
-            pd.testing.assert_frame_equal(
-                *(pd.read_parquet(p.store / name) for p in (left, right)), rtol=1e-9, obj=name
-            )
-            stamps = [pq.read_metadata(p.store / name).metadata[b"uplift_assets"] for p in (left, right)]
-            assert stamps[0] == stamps[1], name
-    assert not list(left.store.glob(".state/drafts/*")) and not list(left.store.glob(".state/refused/*/*"))
+            tables = [pd.read_parquet(project.store / name) for project in (left, right)]
+            if "client_totals" in name:
+                tables = [table.sort_values("client", ignore_index=True) for table in tables]
+            pd.testing.assert_frame_equal(*tables, rtol=1e-9, obj=name)
+            made_from = [provenance(project.store / name) for project in (left, right)]
+            assert all(made_from[0][key] == made_from[1][key] for key in ("settings", "input")), name
+    assert not list(left.store.glob(".state/drafts/*/*")) and not list(left.store.glob(".state/refused/*/20*"))

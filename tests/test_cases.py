@@ -50,10 +50,17 @@ def test_real_data(real, name):
 
 @pytest.mark.parametrize("name", ["hillstrom", "voting"])
 def test_real_data_through_dagster(real, name, tmp_path):
-    study = real_study(real, name, estimator="ipw", cuts="all", replicates=0)
-    assert not backfill(ua.Study.load(save_study(tmp_path / "real.toml", study))).errors
-    metrics = pd.read_parquet(tmp_path / "results" / "real" / "metrics" / "all.parquet")
-    assert_expected(real / name, lambda table: metrics)
+    def stored(table):
+        return pd.read_parquet(tmp_path / "results" / "real" / table / "all.parquet")
+
+    exact = real_study(real, name, estimator="ipw", cuts="all", replicates=0)
+    assert not backfill(ua.Study.load(save_study(tmp_path / "real.toml", exact))).errors
+    assert_expected(real / name, stored)
+    usual = save_study(tmp_path / "real.toml", real_study(real, name))
+    assert not backfill(ua.Study.load(usual)).errors
+    expected = ua.evaluate(usual)
+    for table in TABLES:
+        pd.testing.assert_frame_equal(stored(table), getattr(expected, table), rtol=1e-8, obj=table)
 
 
 @pytest.mark.parametrize("name", ["hillstrom", "voting"])

@@ -52,7 +52,7 @@ def test_f1_from_probabilities(orders, threshold):
 def test_one_large_client_is_named_as_the_cause():
     result = ua.evaluate(forecast_study(), pd.read_csv(ROOT / "tests/cases/one_large_client/data.csv"))
     assert result.verdicts["verdict"][0] == "undecided"
-    assert "client A alone" in " ".join(str(result).split())
+    assert "one client (number 1 in the influence table) accounts for 116%" in " ".join(str(result).split())
     # By hand: A gains 3 on each of 60 orders; the other 40 orders lose 25 in all.
     assert result.influence.iloc[0][["client", "size", "share", "without"]].tolist() == [
         "A",

@@ -6,10 +6,13 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pandas as pd
 import pytest
 
+import uplift_assets as ua
 from tests.helpers import ROOT, free_port, is_listening, wait_for
 from tests.test_services import BIN, running
+from uplift_assets.results.tables import TABLES
 
 INSTALLS = bool(os.environ.get("UPLIFT_TEST_INSTALLS"))
 # Loaded by every Python of the new environment.
@@ -55,6 +58,10 @@ def run_demo(program, folder):
     assert "Warning" not in done.stderr
     assert Path(done.stdout.split("Report: ")[1].splitlines()[0]).stat().st_size < 8e6
     assert len(list(folder.glob("demo/results/*/last_7d/metrics/*.parquet"))) == 14
+    expected = ua.evaluate(folder / "demo/study.toml", start="2026-12-08", end="2026-12-14")
+    for table in set(TABLES) - {"verdicts"}:
+        stored = pd.read_parquet(folder / f"demo/results/ride_discounts/last_7d/{table}/2026-12-14.parquet")
+        pd.testing.assert_frame_equal(stored, getattr(expected, table), rtol=1e-8, obj=table)
     assert not (folder / "network.log").exists()
     return env
 
@@ -81,7 +88,7 @@ def test_from_a_wheel_on_python_3_11_and_in_the_ui(page, tmp_path):
         page.goto(f"{site}/locations/uplift_assets.definitions:defs/asset-groups/ride_discounts")
         for asset in ("trial_rows", "ranked_totals", "report"):
             page.get_by_text(asset, exact=True).first.wait_for()
-        page.goto(f"{site}/assets/ride_discounts/curves?view=checks")
+        page.goto(f"{site}/assets/ride_discounts/ranked_totals?view=checks")
         page.get_by_text("Execution history").click()
         page.get_by_text("2026-12-13").first.wait_for()
         page.goto(f"{site}/assets/ride_discounts/last_28d/report?view=partitions&partition=2026-12-14")

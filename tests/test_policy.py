@@ -36,7 +36,8 @@ def test_on_new_units_the_policy_meets_its_budget_and_its_gain(tmp_path):
     spend, gain = fresh.true_result(ua.Policy.load(tmp_path / "policy.json").allocate(units)["arm"])
     measured = row(result.metrics, model="challenger", metric="gain", outcome="gmv")
     assert spend == pytest.approx(1.0, rel=0.03)
-    assert abs(gain - measured["estimate"]) < 3 * measured["std_error"]
+    # The new units are a sample too, of the same size.
+    assert abs(gain - measured["estimate"]) < 3 * np.sqrt(2) * measured["std_error"]
 
 
 def test_a_subsidy_rate_is_met_on_new_units():

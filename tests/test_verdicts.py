@@ -9,6 +9,7 @@ import uplift_assets as ua
 from benchmarks import calibrate, claims
 from benchmarks.worlds import World
 from tests.helpers import QUICK, estimate, one_arm_rows, one_arm_study, row, status
+from uplift_assets.forecast.estimate import METRICS
 from uplift_assets.results.history import history_table
 from uplift_assets.simulate import simulate_trial
 from uplift_assets.stats.looks import tail_per_look
@@ -204,7 +205,7 @@ def test_history_by_hand():
     metrics = pd.DataFrame(
         {"model": m, "date": d, "estimate": v, **shared} for m in values for d, v in enumerate(values[m])
     )
-    found = history_table(study, metrics).iloc[0]
+    found = history_table(study, METRICS, metrics).iloc[0]
     assert found[["periods", "mean_difference", "prio_10", "prdu_5"]].tolist() == pytest.approx([4, -0.275, 0.25, 0.75])
 
 

@@ -8,15 +8,22 @@ from uplift_assets.files.release import VERSION
 
 if TYPE_CHECKING:
     from uplift_assets.api import evaluate
-    from uplift_assets.results.evaluation import Evaluation
+    from uplift_assets.evaluation.evaluation import Evaluation
+    from uplift_assets.evaluation.totals import Totals
     from uplift_assets.study import Study
-    from uplift_assets.uplift.policy import Policy
+    from uplift_assets.uplift.policy.policy import Policy
 
 __version__ = VERSION
-__all__ = ["Evaluation", "InputError", "Policy", "Study", "evaluate"]
+__all__ = ["Evaluation", "InputError", "Policy", "Study", "Totals", "evaluate"]
 
 # Loaded on first use, so that importing the package and `--help` stay quick.
-_HOMES = {"evaluate": "api", "Evaluation": "results.evaluation", "Study": "study", "Policy": "uplift.policy"}
+_HOMES = {
+    "evaluate": "api",
+    "Evaluation": "evaluation.evaluation",
+    "Totals": "evaluation.totals",
+    "Study": "study",
+    "Policy": "uplift.policy.policy",
+}
 
 
 def __getattr__(name: str) -> Any:

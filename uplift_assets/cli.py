@@ -8,7 +8,8 @@ import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from uplift_assets.errors import InputError, suggestion
+from uplift_assets.errors import DiskError, InputError, counted, listing, suggestion
+from uplift_assets.files.disks import naming_disk_errors
 from uplift_assets.files.release import VERSION
 
 Arguments = argparse.Namespace
@@ -18,7 +19,7 @@ start here:
   uplift-assets init trial.csv           draft study.toml from your own file
   uplift-assets evaluate study.toml      print the verdict and write out/report.html
 
-exit status: 0 done; 1 a run failed, or --require-better was not met; 2 bad input
+exit status: 0 done; 1 a run or a disk failed, or --require-better was not met; 2 bad input; 130 interrupted
 """
 
 
@@ -61,13 +62,14 @@ def _init(arguments: Arguments) -> int:
 
 
 def _evaluate(arguments: Arguments) -> int:
-    from uplift_assets import Study, evaluate
+    from uplift_assets import Study, Totals, evaluate
 
     study, required = Study.load(arguments.study), arguments.require_better
     if required is not None and required not in study.challengers:
         hint = suggestion(required, study.challengers)
         raise InputError(f"--require-better: {required!r} is not a challenger of {study.baseline!r}. {hint}")
-    result = evaluate(study, start=arguments.first, end=arguments.last)
+    totals = Totals.load(arguments.totals) if arguments.totals else None
+    result = evaluate(study, totals, start=arguments.first, end=arguments.last)
     result.write(arguments.out)
     print(result)
     _say(f"Report: {Path(arguments.out, 'report.html')}")
@@ -78,14 +80,24 @@ def _evaluate(arguments: Arguments) -> int:
     return 0
 
 
+def _totals(arguments: Arguments) -> int:
+    from uplift_assets import Totals
+
+    Totals.of(arguments.study, start=arguments.first, end=arguments.last).save(arguments.out)
+    _say(f"Wrote {arguments.out}. Use it with: uplift-assets evaluate STUDY --totals {shlex.quote(arguments.out)}")
+    return 0
+
+
 def _allocate(arguments: Arguments) -> int:
     from uplift_assets import Policy, Study, evaluate
+    from uplift_assets.files.atomic import refuse_to_overwrite
     from uplift_assets.results import words
+    from uplift_assets.uplift.policy.allocation import unit_files
 
     if arguments.study.lower().endswith(".json"):
         if any(getattr(arguments, name) is not None for name in ("model", "budget", "subsidy_rate", "first", "last")):
             raise InputError("A saved policy already has its model, budget and dates. Give the study to change them.")
-        policy = Policy.load(arguments.study)
+        policy = Policy.load(arguments.study).made_from([arguments.study])
     else:
         study = Study.load(arguments.study)
         if arguments.model is None and len(study.models) > 1:
@@ -97,6 +109,10 @@ def _allocate(arguments: Arguments) -> int:
         result = evaluate(study, start=arguments.first, end=arguments.last)
         model = arguments.model or next(iter(study.models))
         policy = result.policy(model, budget=arguments.budget, subsidy_rate=arguments.subsidy_rate)
+    if arguments.save_policy:  # before anything is written
+        refuse_to_overwrite(
+            arguments.save_policy, [*policy.inputs, *unit_files(policy, arguments.units), arguments.out]
+        )
     counts = policy.allocate_to(arguments.units, arguments.out)
     if arguments.save_policy:
         policy.save(arguments.save_policy)
@@ -116,6 +132,30 @@ def _backfill(arguments: Arguments) -> int:
     for error in done.errors:
         print(error, file=sys.stderr)
     return 1 if done.errors else 0
+
+
+def _erase(arguments: Arguments) -> int:
+    from uplift_assets import Study
+    from uplift_assets.pipeline.erase import erase
+    from uplift_assets.study.dates import Dates
+
+    dates = Dates.between(arguments.first, arguments.last)
+    if bool(dates) == bool(arguments.client):
+        raise InputError("Say what to erase: either --client, or dates with --from and --to.")
+    erased = erase(Study.load(arguments.study), dates, arguments.client, dry_run=arguments.dry_run)
+    deleted, rewritten = counted(len(erased.deleted), "file"), counted(len(erased.rewritten), "file")
+    if arguments.dry_run:
+        _say(*(f"  {file.name}" for file in erased.deleted + erased.rewritten))
+        _say(f"This would delete {deleted} and rewrite {rewritten}.")
+    elif dates:
+        _say(f"Deleted {deleted}. Days that the input still holds come back unless they are in data.skip_dates.")
+    else:
+        _say(f"Erased {counted(erased.rows, 'row')}: deleted {deleted} and rewrote {rewritten}.")
+    if erased.unknown_clients:
+        _say(f"No stored file names {listing(erased.unknown_clients)}.")
+    if (erased.deleted or erased.rewritten) and not arguments.dry_run:
+        _say("The sensor, or `uplift-assets backfill`, redoes the results that rested on those rows.")
+    return 0
 
 
 def _ui(arguments: Arguments) -> int:
@@ -138,7 +178,7 @@ def _parser() -> argparse.ArgumentParser:
         sub = commands.add_parser(run.__name__[1:], help=about, description=about[0].upper() + about[1:] + ".")
         sub.set_defaults(run=run)
         if on_study:
-            also = ", or a saved policy (.json)" * (run is _allocate)
+            also = ", or a saved policy (.json)" if run is _allocate else ""
             sub.add_argument("study", metavar="STUDY", help=f"the study file{also}")
             sub.add_argument("--from", dest="first", metavar="DATE", help="the trial's first date to use, YYYY-MM-DD")
             sub.add_argument("--to", dest="last", metavar="DATE", help="its last date, included")
@@ -152,6 +192,9 @@ def _parser() -> argparse.ArgumentParser:
     evaluate = command(_evaluate, "print the verdict, and write the tables and report.html", on_study=True)
     evaluate.add_argument("--out", metavar="DIR", default="out", help="where to write them (default: out)")
     evaluate.add_argument("--require-better", metavar="MODEL", help="exit with 1 unless MODEL beats the baseline")
+    evaluate.add_argument("--totals", metavar="FILE", help="use these totals, and read no rows")
+    totals = command(_totals, "sum the rows once, so that other budgets can be tried at once", on_study=True)
+    totals.add_argument("--out", metavar="FILE", default="totals.parquet", help="(default: totals.parquet)")
     allocate = command(_allocate, "give each unit the arm that a model's policy chooses at a budget", on_study=True)
     allocate.add_argument("units", metavar="UNITS", help="the units, with the model's predictions")
     allocate.add_argument("--model", help="whose policy; needed if the study has several")
@@ -160,6 +203,9 @@ def _parser() -> argparse.ArgumentParser:
     allocate.add_argument("--out", metavar="FILE", required=True, help="a .csv or .parquet file of unit and arm")
     allocate.add_argument("--save-policy", metavar="FILE", help="also save the policy, as JSON")
     command(_backfill, "materialize days and their windows in Dagster, skipping what is up to date", on_study=True)
+    erase = command(_erase, "delete dates, or clients, from every file of the store", on_study=True)
+    erase.add_argument("--client", metavar="ID", nargs="+", action="extend", default=[], help="their ids")
+    erase.add_argument("--dry-run", action="store_true", help="only list the files")
     ui = command(_ui, "start the Dagster UI, schedule and sensor on 127.0.0.1")
     ui.add_argument("studies", metavar="STUDY", nargs="+", help="one or more study files")
     ui.add_argument("--port", type=int, default=3000, help="(default: 3000)")
@@ -175,9 +221,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="replace")  # an old Windows console lacks some signs
     try:
-        return int(arguments.run(arguments))
+        with naming_disk_errors("A file"):
+            return int(arguments.run(arguments))
     except InputError as error:
         print(f"uplift-assets: {error}", file=sys.stderr)
-        return 2
+        return 1 if isinstance(error, DiskError) else 2
     except KeyboardInterrupt:
         return 130

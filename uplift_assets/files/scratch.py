@@ -4,7 +4,8 @@ import os
 import shutil
 import tempfile
 import weakref
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from uuid import uuid4
 
@@ -16,17 +17,29 @@ _PREFIX = "uplift-assets-"
 class Scratch:
     """The folder has a lock beside it, which the system frees however the process ends."""
 
-    def __init__(self) -> None:
-        _remove_abandoned()
-        self._folder = Path(tempfile.gettempdir(), _PREFIX + uuid4().hex)
+    def __init__(self, parent: Path) -> None:
+        _remove_abandoned(parent)
+        self._folder = parent / (_PREFIX + uuid4().hex)
         lock = _lock_of(self._folder)
         lock.acquire()
-        weakref.finalize(self, _remove_own, self._folder, lock, os.getpid())
+        self.remove = weakref.finalize(self, _remove_own, self._folder, lock, os.getpid())
 
     @property
     def folder(self) -> Path:
-        self._folder.mkdir(mode=0o700, exist_ok=True)  # a long-lived process outlasts the cleaning of /tmp
+        self._folder.mkdir(
+            mode=0o700, parents=True, exist_ok=True
+        )  # a long-lived process outlasts the cleaning of /tmp
         return self._folder
+
+
+@contextmanager
+def scratch_folder(parent: str | None = None) -> Iterator[Path]:
+    """For one piece of work. By default in the system's temporary folder."""
+    scratch = Scratch(Path(parent or tempfile.gettempdir()))
+    try:
+        yield scratch.folder
+    finally:
+        scratch.remove()
 
 
 def _lock_of(folder: Path) -> FileLock:
@@ -44,8 +57,8 @@ def _remove_own(folder: Path, lock: FileLock, owner: int) -> None:
         _remove(folder, lock)
 
 
-def _remove_abandoned() -> None:
-    for folder in Path(tempfile.gettempdir()).glob(f"{_PREFIX}{'[0-9a-f]' * 32}"):
+def _remove_abandoned(parent: Path) -> None:
+    for folder in parent.glob(f"{_PREFIX}{'[0-9a-f]' * 32}"):
         with suppress(Timeout, OSError):  # in use, or another user's
             lock = _lock_of(folder)
             lock.acquire()

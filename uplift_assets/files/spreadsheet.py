@@ -21,7 +21,7 @@ def _as_plain_text(column: pa.Array) -> pa.Array:
 def write_csv(path: Path, schema: pa.Schema, batches: Iterable[pa.RecordBatch], *, for_excel: bool = False) -> None:
     """Text that would be a formula gets a leading apostrophe. `for_excel` adds the mark by which Excel knows UTF-8."""
     with path.open("wb") as file:
-        file.write(b"\xef\xbb\xbf" * for_excel + ",".join(schema.names).encode() + b"\n")
+        file.write(",".join(schema.names).encode("utf-8-sig" if for_excel else "utf-8") + b"\n")
         with arrow_csv.CSVWriter(file, schema, write_options=arrow_csv.WriteOptions(include_header=False)) as writer:
             for batch in batches:
                 writer.write_batch(pa.record_batch([_as_plain_text(column) for column in batch.columns], schema=schema))

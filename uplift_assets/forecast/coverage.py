@@ -1,83 +1,37 @@
-"""Which rows each forecast model skipped, and whether skipping them could explain its gain."""
+"""Whether enough rows have every forecast, and whether skipping the others could explain a model's gain."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
-
-import numpy as np
 
 from uplift_assets.errors import counted
-from uplift_assets.results.findings import Check, Measure, Statistic, improvement_sign
-from uplift_assets.results.words import digits, unmatched_notes
-from uplift_assets.stats.paths import divide
-from uplift_assets.study import Study
+from uplift_assets.forecast.comparison import DAY_TOTALS, Comparison, loss_column
+from uplift_assets.results.checks import Check, Finding, unmatched_notes
+from uplift_assets.results.words import digits
+from uplift_assets.study.losses import FORECAST_METRICS
 
 
-@dataclass(frozen=True)
-class Coverage:
-    study: Study
-    totals: dict[str, np.ndarray]  # a line for each pattern of which models have a prediction
-
-    def _has(self, model: str) -> np.ndarray:
-        return self.totals[f"has_{list(self.study.models).index(model)}"]
-
-    def _sum(self, column: str, lines: np.ndarray) -> np.ndarray:
-        return self.totals[column][lines].sum(keepdims=True)
-
-    def _missed(self, model: str) -> np.ndarray:
-        """Rows that the baseline predicted and this model did not."""
-        return self._has(self.study.baseline) & ~self._has(model)
-
-    @property
-    def rows(self) -> int:
-        return int(self.totals["row_count"].sum())
-
-    @property
-    def used(self) -> int:
-        return int(self._sum("row_count", np.all([self._has(model) for model in self.study.models], axis=0))[0])
-
-    @property
-    def share(self) -> float:
-        return self.used / self.rows
-
-    def _error_on_missed(self, model: str) -> np.ndarray:
-        return divide(self._sum("absolute", self._missed(model)), self._sum("row_count", self._missed(model)))
-
-    def statistics(self) -> Iterator[Statistic]:
-        outcome = self.study.objective
-        for model in self.study.models:
-            yield Statistic(model, Measure("coverage", outcome), self._sum("row_count", self._has(model)) / self.rows)
-        for model in self.study.challengers:
-            measure = Measure("baseline_error_on_missed", outcome)
-            yield Statistic(model, measure, self._error_on_missed(model), "the model missed no row")
-
-    def losses(self) -> Iterator[str]:
-        for model in self.study.models:
-            if missed := int(self._sum("row_count", ~self._has(model))[0]):
-                error = self._error_on_missed(model)[0]
-                there = f", where {self.study.baseline}'s MAE is {digits(error)}" if np.isfinite(error) else ""
-                yield f"{model} lacks a prediction for {counted(missed, 'row')}{there}: score them"
-
-    def check(self, metrics: list[Statistic], sums: dict[str, float], unmatched: dict[str, int]) -> Check:
-        study, limit, metric = self.study, self.study.checks.coverage, self.study.decision.metric
-        estimates = {
-            statistic.model: statistic.values[0] for statistic in metrics if statistic.measure.metric == metric
-        }
-        loss, places = loss_of(metric), {model: at for at, model in enumerate(study.models)}
-        doubts = []
-        for model in study.challengers:
-            claims_a_gain = improvement_sign(metric) * (estimates[model] - estimates[study.baseline]) > 0
-            gain = sums[f"{loss}_{places[study.baseline]}"] - sums[f"{loss}_{places[model]}"]
-            skipped = self._sum(loss, self._missed(model))[0]
-            if claims_a_gain and skipped > max(gain, 0):
-                doubts.append(
-                    f"{study.baseline}'s summed error on the rows that {model} skipped, {digits(skipped)}, is more "
-                    f"than all that {model} gains on the rest, {digits(gain)}"
-                )
-        notes = [f"{self.used:,} of {counted(self.rows, 'row')} have every prediction", *self.losses(), *doubts]
-        detail = "; ".join(notes + unmatched_notes(unmatched)) + "."
-        return Check("coverage", "fail" if doubts or self.share < limit else "pass", detail, self.share, limit)
+def _gains_that_skipping_could_explain(comparison: Comparison) -> Iterator[str]:
+    study, metric = comparison.study, FORECAST_METRICS[comparison.study.decision.metric]
+    total, loss = comparison.losses.by_group.sum(axis=0)[..., None], metric.losses[0]
+    old = comparison.sums_of(study.baseline, total)
+    for model in study.challengers:
+        new = comparison.sums_of(model, total)
+        change = (metric.compute(new) - metric.compute(old))[0]
+        claims_a_gain = change > 0 if metric.better == "higher" else change < 0
+        gain = (old[loss] - new[loss])[0]
+        skipped = comparison.coverage.on_missed(model, loss_column(loss, study.baseline))
+        if claims_a_gain and skipped > max(gain, 0):
+            yield (
+                f"{study.baseline}'s summed error on the rows that {model} skipped, {digits(skipped)}, is more "
+                f"than all that {model} gains on the rest, {digits(gain)}"
+            )
 
 
-def loss_of(metric: str) -> str:
-    """The summed error that a metric rests on."""
-    return {"rmse": "squared", "f1": "mistake"}.get(metric, "absolute")
+def judge(comparison: Comparison) -> Iterator[Finding]:
+    coverage, limit = comparison.coverage, comparison.study.checks.coverage
+    share, doubts = coverage.used / coverage.rows, list(_gains_that_skipping_could_explain(comparison))
+    notes = [f"{coverage.used:,} of {counted(coverage.rows, 'row')} have every prediction", *coverage.gaps(), *doubts]
+    detail = "; ".join(notes + unmatched_notes(comparison.scope)) + "."
+    yield Finding("fail" if doubts or share < limit else "pass", detail, share, limit)
+
+
+CHECK = Check("coverage", "Did every model predict enough of the rows?", on=DAY_TOTALS, judge=judge)

@@ -7,42 +7,64 @@ import os
 import re
 import time
 from dataclasses import dataclass, field
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
-from uplift_assets.errors import InputError, NoRowsError, refuse
+import duckdb
+
+from uplift_assets.errors import DiskError, InputError, listing, refuse
+from uplift_assets.files.secrets import redacted
 from uplift_assets.inputs.fields import trial_fields
 from uplift_assets.inputs.files import File, iso_day, list_files
 from uplift_assets.inputs.rows import join_predictions, own_sources
 from uplift_assets.inputs.tables import Source, reading_errors
-from uplift_assets.pipeline.spans import Day
+from uplift_assets.pipeline.fingerprints import digest
+from uplift_assets.pipeline.graph import ROWS, Graph
+from uplift_assets.pipeline.spans import DAY, Day, day_name
 from uplift_assets.pipeline.store import Store
-from uplift_assets.pipeline.versions import digest, reading_version
 from uplift_assets.study import Study
-from uplift_assets.study.dates import ALL_DATES, Dates
-from uplift_assets.warehouse.database import Warehouse, literal, open_warehouse, quoted
+from uplift_assets.warehouse.database import Warehouse, filled, literal, open_warehouse, quoted
 from uplift_assets.warehouse.resources import Allowance
 
 _SAVE_EVERY_SECONDS = 5  # so that a sensor tick that runs out of time still makes headway
+_NOTE = "input"
 
 
 @dataclass
 class Arrival:
-    total: int = 0  # the sum of the rows' hashes, whichever files they are in
+    hash_sum: int = 0  # of the rows, whichever files they are in
     files: list[str] = field(default_factory=list)
+    faults: list[str] = field(default_factory=list)  # why a file that holds the day cannot be read
 
     @property
     def digest(self) -> str:
-        return digest(self.total)
+        return digest(self.hash_sum)
 
 
-def day_totals(warehouse: Warehouse) -> dict[str, int]:
-    """By date of `trial_rows`, or "" for none. An empty cell hashes as if its column were absent."""
-    columns = warehouse.column_names("trial_rows")
-    cells = [f"if({quoted(c)} is null, 0, hash(xor(hash({quoted(c)}), hash({literal(c)}))))::hugeint" for c in columns]
-    day = "coalesce(day::varchar, '')" if "day" in columns else "''"
-    warehouse.define("hashed_rows", f"select {day} as day, hash({' + '.join(cells)}) as row_hash from trial_rows")
-    found = warehouse.columns("day_digests")
-    return dict(zip(found["day"], map(int, found["digest"]), strict=True))
+class _Scan(NamedTuple):
+    signature: str
+    hash_sums: dict[str, int]  # by the day's name
+    faults: list[str]
+
+
+def hash_sums(warehouse: Warehouse, view: str, columns: list[str] | None = None) -> dict[str, int]:
+    """By the day's name. DuckDB may change its hash, so only sums that one version made can be compared."""
+    held = warehouse.column_names(view)
+    cells = [f"if({quoted(c)} is null, 0, hash(xor(hash({quoted(c)}), hash({literal(c)}))))" for c in columns or held]
+    row_hash = f"hash({' + '.join(f'{cell}::hugeint' for cell in cells)})"
+    select = filled("day_digests", rows=view, day="day" if "day" in held else "null", row_hash=row_hash)
+    return {day: int(total) for day, total in warehouse.rows(select)}
+
+
+def file_name(study: Study, url: str) -> str:
+    """As it is recorded: without a password, and the same after the study's folder has moved."""
+    path = Path(url)
+    return path.relative_to(study.folder).as_posix() if path.is_relative_to(study.folder) else redacted(url)
+
+
+def side_files(study: Study) -> list[File]:
+    paths = [path for model in study.models.values() for path in model.path]
+    return list_files(study, [*paths, *filter(None, [study.data.known_clients])])
 
 
 def _signature(file: File) -> Any:
@@ -52,80 +74,105 @@ def _signature(file: File) -> Any:
         status = os.stat(file.url)
     except FileNotFoundError:
         return None
+    except OSError as error:
+        raise InputError(f"{file.url}: cannot be read ({error}).") from None
     return file.url, status.st_size, status.st_mtime_ns, status.st_ctime_ns
 
 
-def _scan(study: Study, files: list[File], day: Day, signature: str, known_days: list[str]) -> dict[str, int]:
-    """A faulty file spoils the days that it is known to hold, so that they run and report it."""
-    source, totals = Source("data.path", [file.url for file in files]), {}
+def _scan(study: Study, files: list[File], signature: str, known_days: list[str]) -> _Scan:
+    """A file that cannot be read spoils the days that it is known to hold. With none known, it might hold any."""
+    source, sums = Source("data.path", [file.url for file in files]), {}
     try:
         with (
             open_warehouse(Allowance.of(study.resources), study.data.timezone) as warehouse,
             reading_errors("The input"),
         ):
-            fields, others = trial_fields(study), own_sources(study, {})
-            joined = join_predictions(warehouse, study, source, fields, others, Dates(day, day))
-            totals = day_totals(warehouse)
+            joined = join_predictions(warehouse, study, source, trial_fields(study), own_sources(study, {}))
+            sums = hash_sums(warehouse, "trial_rows")
         refuse([fault for table in (joined.main, *joined.own_files.values()) for fault in table.faults])
-        if study.data.date and "" in totals:
+        if study.data.date and day_name(None) in sums:
             raise InputError(f"{joined.main.name}, column {study.data.date!r}: some dates are empty or unreadable.")
-    except InputError:
-        named = [match for file in files for match in re.findall(r"\d{4}-\d\d-\d\d", file.url)[-1:] if iso_day(match)]
-        spoiled = [str(day)] if day else [*filter(None, totals), *known_days] or named if study.data.date else [""]
-        if not spoiled:
+    except InputError as error:
+        named = [match for file in files for match in re.findall(r"\d{4}-\d\d-\d\d", file.url)[-1:]]
+        spoiled = (
+            [day for day in [*sums, *known_days] or named if iso_day(day)] if study.data.date else [day_name(None)]
+        )
+        if isinstance(error, DiskError) or study.data.query or not spoiled:
             raise
-        return dict.fromkeys(spoiled, int(signature, 16))
-    return totals
+        return _Scan(signature, dict.fromkeys(spoiled, int(signature, 16)), list(error.without_ids().faults))
+    return _Scan(signature, sums, [])
 
 
-def find_arrivals(study: Study, store: Store, dates: Dates = ALL_DATES) -> dict[Day, Arrival]:
-    """Raises InputError for a file that cannot be read and might hold any day."""
-    side_paths = [path for model in study.models.values() for path in model.path]
-    side_files = list_files(study, side_paths + [path for path in [study.data.known_clients] if path])
-    side = [(file.partition_day(study.data.date), _signature(file)) for file in side_files]
-    # Files that are joined with others are scanned together, so that those others are not read again for each.
-    groups: dict[tuple[Day, str], list[File]] = {(None, ""): []} if study.data.query else {}
-    for file in list_files(study, study.data.path):
-        groups.setdefault((file.partition_day(study.data.date), "" if side_paths else file.url), []).append(file)
-    known, version = store.recall("arrivals") or {}, reading_version(study)
-    scans = {name: known[name] for key in groups if (name := digest(key)) in known}
-    arrivals: dict[Day, Arrival] = {}
-    saved, saved_at = known, time.monotonic()
-    for (day, url), files in groups.items():
-        if day and (day not in dates or day in study.data.skip_dates):
-            continue
-        others = [signature for other, signature in side if not (day and other) or other == day]
-        signature = digest(version, study.data.query, [_signature(file) for file in files], others)
-        scan = scans.get(name := digest((day, url)), {"signature": None, "days": {}})
-        if study.data.query or scan["signature"] != signature:
-            scan = scans[name] = {"signature": signature, "days": _scan(study, files, day, signature, [*scan["days"]])}
-        for text, total in scan["days"].items():
-            arrival = arrivals.setdefault(iso_day(text), Arrival())
-            arrival.total += total
-            arrival.files += [file.url for file in files]
-        if time.monotonic() - saved_at > _SAVE_EVERY_SECONDS:
-            store.note("arrivals", value=scans)
-            saved, saved_at = dict(scans), time.monotonic()
-    if scans != saved:
-        store.note("arrivals", value=scans)
-    return {day: arrival for day, arrival in arrivals.items() if day is None or day in dates}
+class _Index:
+    """The scans that were made before."""
+
+    def __init__(self, graph: Graph, store: Store) -> None:
+        self._store, self._saved, self._saved_at = store, store.recall(_NOTE) or {}, time.monotonic()
+        self._version = graph.recipe(DAY, ROWS).digest, graph.study.data.skip_dates, duckdb.__version__
+        self._scans: dict[str, _Scan] = {}
+
+    def scan(self, name: str, study: Study, files: list[File], others: list[File]) -> _Scan:
+        key, signature = digest(name), digest(self._version, [_signature(file) for file in files + others])
+        scan = _Scan(*self._saved.get(key, ("", {}, [])))
+        if scan.signature != signature or scan.faults:  # a fault may pass while the file stays the same
+            scan = _scan(study, files, signature, list(scan.hash_sums))
+        self._scans[key] = scan
+        if time.monotonic() - self._saved_at > _SAVE_EVERY_SECONDS:
+            self.save(self._saved)
+        return scan
+
+    def save(self, others: dict[str, Any]) -> None:
+        scans = others | {key: list(scan) for key, scan in self._scans.items()}
+        if scans != self._saved:
+            self._store.note(_NOTE, scans)
+        self._saved, self._saved_at = scans, time.monotonic()
 
 
-def day_source(study: Study, store: Store, day: Day) -> Source:
-    """Only the files that hold the day."""
-    if study.data.query or day is None:
-        return Source("data.path", study.data.path)
-    arrival = find_arrivals(study, store, Dates(day, day)).get(day)
-    if arrival is None:
-        raise NoRowsError(f"The input has no rows for {day}.")
-    return Source("data.path", arrival.files)
+def find_arrivals(graph: Graph, store: Store) -> dict[Day, Arrival]:
+    """Raises InputError for a source that cannot be read and might hold any day."""
+    study = graph.study
+    if study.data.query:
+        return {iso_day(day): Arrival(total) for day, total in _scan(study, [], "", []).hash_sums.items()}
+    files, index, arrivals = list_files(study, study.data.path), _Index(graph, store), dict[Day, Arrival]()
+    inline = {name: model for name, model in study.models.items() if not model.path}
+    alone = study.model_copy(update={"models": inline, "data": study.data.model_copy(update={"known_clients": None})})
+    for file in files:
+        scan = index.scan(file.url, alone, [file], [])
+        for name, total in scan.hash_sums.items():
+            arrival = arrivals.setdefault(iso_day(name), Arrival())
+            arrival.hash_sum += total
+            arrival.files.append(file.url)
+            arrival.faults += scan.faults
+    spoilt = {url for arrival in arrivals.values() if arrival.faults for url in arrival.files}
+    sound = [file for file in files if file.url not in spoilt]
+    if sound and (len(inline) < len(study.models) or study.data.known_clients):
+        joined = index.scan("", study, sound, side_files(study))
+        refuse(joined.faults)
+        for day, arrival in arrivals.items():
+            arrival.hash_sum = arrival.hash_sum if arrival.faults else joined.hash_sums.get(day_name(day), 0)
+    index.save({})
+    return arrivals
+
+
+def no_files(study: Study) -> str | None:
+    """Says so if no file at all is found, as when a folder is not mounted or all of it was archived."""
+    if study.data.query or list_files(study, study.data.path):
+        return None
+    return f"data.path: no file is at {listing(map(redacted, study.data.path))}. Paths are relative to the study file."
 
 
 def with_start(study: Study) -> Study:
-    """A dated study that gives no start begins on its first date."""
+    """A dated study that gives no start begins on the first date that was ever delivered."""
     if study.schedule.start or not study.data.date:
         return study
-    days = [day for day in find_arrivals(study, Store(study)) if day]
-    if not days:
-        raise InputError(f"{study.name}: the input has no rows to take a first date from. Check data.path.")
-    return study.model_copy(update={"schedule": study.schedule.model_copy(update={"start": min(days)})})
+    store = Store(study)
+    days = store.days(DAY, ROWS)
+    try:
+        days += find_arrivals(Graph(study), store)
+    except InputError:
+        if not any(days):  # otherwise the definitions still load, and the sensor names the fault
+            raise
+    if not any(days):
+        raise InputError(no_files(study) or f"{study.name}: the input has no rows to take a first date from.")
+    start = min(day for day in days if day)
+    return study.model_copy(update={"schedule": study.schedule.model_copy(update={"start": start})})

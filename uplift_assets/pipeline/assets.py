@@ -1,180 +1,203 @@
-"""A study's asset graph. The work is in `steps`."""
+"""A study's graph as Dagster assets and checks. The work is in `rows`, `steps` and `publishing`."""
 
-import re
+import traceback
 import warnings
 from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import date, timedelta
+from itertools import groupby
 from typing import Any
 
 import dagster as dg
 
-from uplift_assets.errors import InputError, NoRowsError, counted
-from uplift_assets.pipeline import display, steps
-from uplift_assets.pipeline.spans import DAY, Day, Span, spans
-from uplift_assets.pipeline.store import REPORT, ROWS, Stamp, Store
-from uplift_assets.pipeline.versions import digest, evaluating_version, reading_version
+from uplift_assets.errors import DiskError, InputError, NoRowsError, counted
+from uplift_assets.files.disks import as_disk_error
+from uplift_assets.files.secrets import redacted
+from uplift_assets.pipeline import display
+from uplift_assets.pipeline.graph import AGGREGATES, HISTORY, POLICY, REPORT, ROWS, VERDICT, Asset, Graph, Node
+from uplift_assets.pipeline.provenance import Provenance
+from uplift_assets.pipeline.publishing import NotReadyError, judge_stored, publish, publish_history
+from uplift_assets.pipeline.rows import publish_rows
+from uplift_assets.pipeline.spans import DAY, Day, Span
+from uplift_assets.pipeline.store import Entry, Store
 from uplift_assets.report.summary import markdown_text
-from uplift_assets.study import Study
+from uplift_assets.results.checks import Finding
 from uplift_assets.warehouse.database import sql_text
 
 warnings.filterwarnings("ignore", "Specifying a partitions_def on an AssetCheckSpec")  # why Dagster is pinned
 
-# By asset: its parents, the file that it stands for, and what it is.
-_RESULTS = {
-    "arm_totals": ([ROWS], "arm_totals", "Rows and sums for each date, stratum and arm."),
-    "client_totals": ([ROWS], "client_totals", "The clients, and the groups in which they are resampled."),
-    "ranked_totals": ([ROWS], "ranked_totals", "What each stretch of each model's ROI ranking costs and gains."),
-    "curves": (["arm_totals", "client_totals", "ranked_totals"], "curves", "Every curve, with its band."),
-    "scores": (["curves"], "metrics", "Every metric of every model; stored as `metrics`."),
-    "intervals": (["scores"], "comparisons", "Paired differences; stored as `comparisons` and `verdicts`."),
-    REPORT: (["intervals"], REPORT, "The page to read and pass on."),
-}
-_FORECAST_RESULTS = {
-    "client_totals": _RESULTS["client_totals"],
-    "scores": (["client_totals"], *_RESULTS["scores"][1:]),
-    **{name: _RESULTS[name] for name in ("intervals", REPORT)},
-}
-_CHECKS = {
-    "coverage": ("client_totals", "Are enough rows used, in every arm? If not, the verdict is withheld."),
-    "missing_days": ("client_totals", "Does every day of the window have rows?"),
-    "overlap": ("arm_totals", "Did every kind of row have a chance of every arm? If not, the verdict is withheld."),
-    "group_ratio": ("curves", "Is each arm's share flat along the ranking? If not, the verdict is withheld."),
-    "sample_ratio": ("scores", "Are the arms the size that the study declares? If not, the verdict is withheld."),
-    "ate_error": ("scores", "Do the models' promises match what was measured?"),
-    "enough_data": ("scores", "Does every arm have enough events for an interval to be trusted?"),
-}
+CAUSE = "cause"  # in a failure's metadata: "input", "disk", "parents" or "crash"
+_KINDS = {ROWS: {"duckdb", "pandera"}, AGGREGATES: {"duckdb", "sql"}, REPORT: {"plotly"}, POLICY: {"json"}}
 
 
-class Graph:
-    def __init__(self, study: Study) -> None:
-        self.study, self.store = study, Store(study)
-        plain = re.sub(r"[^A-Za-z0-9_]+", "_", study.name)
-        self.name = plain if study.name.isascii() else f"{plain}_{digest(study.name)[:6]}"
-        start, end, zone = study.schedule.start, study.schedule.end, study.data.timezone
-        self.partitions = None
+@contextmanager
+def plain_failures(store: Store, *, can_retry: bool = True) -> Iterator[None]:
+    """Dagster stores a failure with all its causes, so only words that hold no id or password go on."""
+    try:
+        yield
+        return
+    except Exception as caught:
+        error, trace = as_disk_error(caught, f"The store {store.root.url}") or caught, traceback.format_exc()
+    if not isinstance(error, InputError):
+        failure = dg.Failure(redacted(trace), {CAUSE: "crash"})
+        if can_retry and isinstance(error, OSError):  # a network or a shared disk may be back in a moment
+            raise dg.RetryRequested(max_retries=2, seconds_to_wait=2) from failure
+        raise failure
+    causes = {DiskError: "disk", NotReadyError: "parents", NoRowsError: "parents"}
+    raise dg.Failure(str(error.without_ids()), {CAUSE: causes.get(type(error), "input")}, allow_retries=False) from None
+
+
+class StudyAssets:
+    def __init__(self, graph: Graph) -> None:
+        study = graph.study
+        self.graph, self.store, self.partitions = graph, Store(study), None
         if study.data.date:
-            after = str(end + timedelta(1)) if end else None
-            self.partitions = dg.DailyPartitionsDefinition(str(start), after, timezone=zone)
-        self.rows = self._rows_asset()
-        self.results = {span: self._result_assets(span) for span in spans(study)}
-        self.history = self._history_asset() if study.data.date else None
+            after = str(study.schedule.end + timedelta(1)) if study.schedule.end else None
+            self.partitions = dg.DailyPartitionsDefinition(
+                str(study.schedule.start), after, timezone=study.data.timezone
+            )
+        self.daily = [self._rows()]
+        for span, assets in graph.assets.items():
+            by_step = groupby((asset for asset in assets.values() if asset.name != ROWS), lambda asset: asset.step)
+            self.daily += [self._step(span, step, list(siblings)) for step, siblings in by_step]
+            self.daily.append(self._checks(span))
+        self.history = self._history() if study.data.date else None
 
     def key(self, span: Span, name: str) -> dg.AssetKey:
-        return dg.AssetKey([self.name, *span.folder, name])
+        return dg.AssetKey([self.graph.name, *span.folder, name])
 
-    def keys(self, rows: bool, results: list[Span]) -> list[dg.AssetKey]:
-        return [self.rows.key] * rows + [key for span in results for key in sorted(self.results[span].keys)]
+    def check_keys(self, nodes: list[Node]) -> list[dg.AssetCheckKey]:
+        """A span's checks run again with its verdict, which rests on them."""
+        graph, keys = self.graph, []
+        for node in nodes:
+            if node.asset == ROWS:
+                keys.append(dg.AssetCheckKey(self.key(DAY, ROWS), "schema"))
+            elif node.asset == VERDICT:
+                keys += [
+                    dg.AssetCheckKey(self.key(node.span, c.on), c.name) for c in graph.method.checks_for(graph.study)
+                ]
+        return keys
 
-    def _day(self, context: dg.AssetExecutionContext) -> Day:
+    def _day(self, context: dg.AssetExecutionContext | dg.AssetCheckExecutionContext) -> Day:
         return date.fromisoformat(context.partition_key) if self.partitions else None
 
-    def _materialized(self, span: Span, name: str, file: str, day: Day, stamp: Stamp, metadata: dict[str, Any]) -> Any:
-        return dg.MaterializeResult(
-            asset_key=self.key(span, name),
-            data_version=dg.DataVersion(digest(stamp["settings"], stamp["input"])),
-            metadata={**metadata, "path": dg.MetadataValue.path(self.store.url(span, file, day))},
-        )
-
-    def _rows_asset(self) -> dg.AssetsDefinition:
-        key = self.key(DAY, ROWS)
-        spec = dg.AssetSpec(
-            key,
-            description="The input joined with the models' predictions. Only rows that pass validation are stored.",
-            group_name=self.name,
-            kinds={"duckdb", "pandera", "parquet"},
-            code_version=reading_version(self.study),
+    def _spec(self, span: Span, asset: Asset) -> dg.AssetSpec:
+        window = dg.TimeWindowPartitionMapping(start_offset=1 - span.length) if span != DAY else None
+        deps = [
+            dg.AssetDep(self.key(DAY, name), partition_mapping=window) if is_daily else self.key(span, name)
+            for name, is_daily in asset.parents
+        ]
+        return dg.AssetSpec(
+            self.key(span, asset.name),
+            deps=deps,
+            description=f"{asset.about}\n\n```sql\n{sql_text(asset.sql_file)}```" if asset.sql_file else asset.about,
+            group_name="_".join([self.graph.name, *span.folder]),
+            kinds=_KINDS.get(asset.step, {"numpy", "parquet"}),
+            code_version=self.graph.recipe(span, asset.name).digest,
+            metadata=display.declared_columns(asset),
             partitions_def=self.partitions,
             skippable=True,
         )
-        about = "Are the rows valid? If not, they are not stored and their windows wait."
-        check = dg.AssetCheckSpec("schema", asset=key, description=about, blocking=True, partitions_def=self.partitions)
 
-        @dg.multi_asset(name=f"{self.name}__{ROWS}", specs=[spec], check_specs=[check])
+    def _event(self, entry: Entry, name: str, version: str, metadata: dict[str, Any]) -> dg.MaterializeResult[None]:
+        path = dg.MetadataValue.path(redacted(self.store.url(entry.name)))
+        key = self.key(entry.span, name)
+        return dg.MaterializeResult(
+            asset_key=key, data_version=dg.DataVersion(version), metadata=metadata | {"path": path}
+        )
+
+    def _rows(self) -> dg.AssetsDefinition:
+        spec = self._spec(DAY, self.graph.assets[DAY][ROWS])
+        about = "Are the rows valid? If not, they are not stored, and their windows wait."
+        check = dg.AssetCheckSpec(
+            "schema", asset=spec.key, description=about, blocking=True, partitions_def=self.partitions
+        )
+
+        @dg.multi_asset(name=f"{self.graph.name}__{ROWS}", specs=[spec], check_specs=[check])
         def trial_rows(context: dg.AssetExecutionContext) -> Iterator[Any]:
             day = self._day(context)
-            try:
-                stored = steps.publish_rows(self.study, day)
-            except InputError as error:
-                is_late = isinstance(error, NoRowsError) and day is not None
-                severity = dg.AssetCheckSeverity.WARN if is_late else dg.AssetCheckSeverity.ERROR
-                seen = {"seen": len(error.faults), "limit": 0}
-                yield dg.AssetCheckResult(
-                    passed=False, severity=severity, description=markdown_text(str(error)), metadata=seen
-                )
-                if is_late:
-                    return
-                raise dg.Failure(str(error), allow_retries=False) from None
-            metadata = {display.ROW_COUNT: stored.count, display.COLUMN_SCHEMA: display.arrow_columns(stored.schema)}
-            yield self._materialized(DAY, ROWS, ROWS, day, stored.stamp, metadata)
-            description = f"All {counted(stored.count, 'row')} are valid."
-            yield dg.AssetCheckResult(passed=True, description=description, metadata={"seen": 0, "limit": 0})
+            with plain_failures(self.store):
+                try:
+                    stored = publish_rows(self.graph, self.store, day)
+                except InputError as error:
+                    is_late = isinstance(error, NoRowsError) and day is not None
+                    if not isinstance(error, DiskError):
+                        finding = Finding("warn" if is_late else "fail", str(error.without_ids()), len(error.faults), 0)
+                        yield display.check_result(spec.key, "schema", [finding])
+                    if is_late:
+                        return
+                    raise
+            yield self._event(Entry(DAY, ROWS, day), ROWS, stored.provenance.input, display.rows_metadata(stored))
+            said = stored.provenance.about.get("kept") or f"All {counted(stored.rows, 'row')} are valid."
+            yield display.check_result(spec.key, "schema", [Finding("pass", said, 0, 0)])
 
         return trial_rows
 
-    def _check_homes(self, span: Span) -> dict[str, dg.AssetKey]:
-        data, names = self.study.data, ["coverage"] + ["missing_days"] * (span != DAY)
-        if self.study.kind == "uplift":
-            names += ["group_ratio", "sample_ratio", "ate_error", "enough_data"]
-            names += ["overlap"] * bool(data.propensity or data.design == "observational")
-        return {name: self.key(span, _CHECKS[name][0]) for name in names}
+    def _step(self, span: Span, step: str, assets: list[Asset]) -> dg.AssetsDefinition:
+        specs = [self._spec(span, asset) for asset in assets]
 
-    def _result_spec(self, span: Span, name: str, parents: list[str], file: str, about: str) -> dg.AssetSpec:
-        study, window = self.study, dg.TimeWindowPartitionMapping(start_offset=1 - span.length)
-        rows = dg.AssetDep(self.key(DAY, ROWS), partition_mapping=None if span == DAY else window)
-        query = {"arm_totals": name, "client_totals": "forecast_" * (study.kind == "forecast") + name}.get(name)
-        return dg.AssetSpec(
-            self.key(span, name),
-            deps=[rows if parent == ROWS else self.key(span, parent) for parent in parents],
-            description=about + (f"\n\n```sql\n{sql_text(query)}```" if query else ""),
-            group_name="_".join([self.name, *span.folder]),
-            kinds={"plotly"} if name == REPORT else {"duckdb", "sql"} if query else {"numpy", "parquet"},
-            code_version=digest(evaluating_version(study), span.looks(study), study.schedule.start),
-            metadata={display.COLUMN_SCHEMA: display.result_columns(file)} if file in display.SCHEMAS else {},
-            partitions_def=self.partitions,
-            skippable=True,
-        )
-
-    def _result_assets(self, span: Span) -> dg.AssetsDefinition:
-        """One step makes them all: the resampled sums between them are hundreds of megabytes, and quick to redo."""
-        assets, homes = _RESULTS if self.study.kind == "uplift" else _FORECAST_RESULTS, self._check_homes(span)
-
-        @dg.multi_asset(
-            name=f"{self.name}__{span.name}",
-            specs=[self._result_spec(span, name, *details) for name, details in assets.items()],
-            check_specs=[
-                dg.AssetCheckSpec(name, asset=key, description=_CHECKS[name][1], partitions_def=self.partitions)
-                for name, key in homes.items()
-            ],
-            can_subset=True,
-        )
-        def results(context: dg.AssetExecutionContext) -> Iterator[Any]:
+        @dg.multi_asset(name=f"{self.graph.name}__{span.name}__{step}", specs=specs, can_subset=True)
+        def run_step(context: dg.AssetExecutionContext) -> Iterator[Any]:
             day = self._day(context)
-            try:
-                result, stamp = steps.publish_result(self.study, span, day)
-            except InputError as error:
-                raise dg.Failure(str(error), allow_retries=False) from None
-            metadata = display.result_metadata(result)
-            for name, (_, file, _) in assets.items():
-                if self.key(span, name) in context.selected_asset_keys:
-                    yield self._materialized(span, name, file, day, stamp, metadata[name])
-            selected = {check.name for check in context.selected_asset_check_keys}
-            yield from display.check_results(result, {name: key for name, key in homes.items() if name in selected})
+            chosen = [asset for asset in assets if self.key(span, asset.name) in context.selected_asset_keys]
+            with plain_failures(self.store):
+                made, provenances = publish(self.graph, self.store, [Node(span, asset.name, day) for asset in chosen])
+            for asset in chosen:
+                entry = Entry(span, asset.tables[0], day)
+                if made.contents[entry.table] is None:
+                    context.log_event(self._withdrawn(entry, provenances[asset.name]))
+                else:
+                    metadata = display.metadata(self.store, entry, asset.name, made)
+                    yield self._event(entry, asset.name, provenances[asset.name].data_version, metadata)
 
-        return results
+        return run_step
 
-    def _history_asset(self) -> dg.AssetsDefinition:
+    def _withdrawn(self, entry: Entry, provenance: Provenance) -> dg.AssetObservation:
+        why = {"not published": dg.MetadataValue.md(markdown_text(provenance.about["why"]))}
+        partition = str(entry.day) if entry.day else None
+        return dg.AssetObservation(self.key(entry.span, entry.table), partition=partition, metadata=why)
+
+    def _checks(self, span: Span) -> dg.AssetsDefinition:
+        graph, totals = self.graph, self.graph.method.totals_asset
+        specs = [
+            dg.AssetCheckSpec(
+                check.name,
+                asset=self.key(span, check.on),
+                additional_deps=[] if check.on == totals else [self.key(span, totals)],
+                description=check.asks,
+                partitions_def=self.partitions,
+            )
+            for check in graph.method.checks_for(graph.study)
+        ]
+
+        @dg.multi_asset_check(name=f"{graph.name}__{span.name}__checks", specs=specs, can_subset=True)
+        def checks(context: dg.AssetCheckExecutionContext) -> Iterator[dg.AssetCheckResult]:
+            with plain_failures(self.store):
+                try:
+                    findings = judge_stored(graph, self.store, span, self._day(context))
+                except NotReadyError as error:
+                    findings = {spec.name: [Finding("warn", f"Not assessed: {error}")] for spec in specs}
+            for key in sorted(context.selected_asset_check_keys):
+                yield display.check_result(key.asset_key, key.name, findings[key.name])
+
+        return checks
+
+    def _history(self) -> dg.AssetsDefinition:
+        graph = self.graph
+
         @dg.asset(
-            key=self.key(DAY, steps.HISTORY),
-            deps=[self.key(span, "scores") for span in spans(self.study)],
+            key=self.key(DAY, HISTORY),
+            deps=[self.key(span, "scores") for span in graph.spans],
             description="Each metric across the stored days and windows: the mean difference, PRIO-10 and PRDU-5.",
-            group_name=f"{self.name}_history",
+            group_name=f"{graph.name}_history",
             kinds={"pandas", "parquet"},
-            code_version=evaluating_version(self.study),
-            metadata={display.COLUMN_SCHEMA: display.result_columns(steps.HISTORY)},
+            code_version=graph.history_recipe,
+            metadata={display.COLUMN_SCHEMA: display.result_columns(HISTORY)},
         )
         def history() -> dg.MaterializeResult[None]:
-            table, stamp = steps.publish_history(self.study)
-            metadata = display.history_metadata(self.study, table)
-            return self._materialized(DAY, steps.HISTORY, steps.HISTORY, None, stamp, metadata)
+            with plain_failures(self.store):
+                table, provenance = publish_history(graph, self.store)
+            metadata = display.history_metadata(graph.study, table)
+            return self._event(Entry(DAY, HISTORY, None), HISTORY, provenance.data_version, metadata)
 
         return history

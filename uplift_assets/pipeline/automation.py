@@ -1,34 +1,56 @@
-"""When a study runs by itself: a daily schedule, and a sensor for late and corrected input."""
+"""A study's jobs, and when they run by themselves: a daily schedule, and a sensor for late and corrected input."""
 
-import json
-from collections.abc import Callable, Iterator
-from datetime import date, timedelta
-from typing import Any
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import Any, NamedTuple
 
 import dagster as dg
 
-from uplift_assets.errors import InputError
-from uplift_assets.pipeline.assets import Graph
+from uplift_assets.errors import InputError, refuse
+from uplift_assets.pipeline.arrivals import no_files, with_start
+from uplift_assets.pipeline.assets import StudyAssets, plain_failures
+from uplift_assets.pipeline.due import kept_note, what_is_due
+from uplift_assets.pipeline.graph import Graph
 from uplift_assets.pipeline.instance import close_abandoned_runs, unfinished_runs
-from uplift_assets.pipeline.plan import Work, history_due, make_plan
-from uplift_assets.pipeline.spans import DAY, Day
-from uplift_assets.study import Study
+from uplift_assets.pipeline.plan import Plan
+from uplift_assets.study import Study, StudyLike
 
-_TRIES = 3  # of the same work; refused input is tried once, since the store remembers it
+STUDIES_VARIABLE = "UPLIFT_STUDIES"
+_GOAL_TAG, _PARTITION_TAG = "uplift_assets/goal", "dagster/partition"
+# Dagster launches a run again if its process died. A step that failed has already said why.
+_RETRIES = {"dagster/max_retries": "2", "dagster/retry_on_asset_or_op_failure": "false"}
 
 
-def study_definitions(graph: Graph, current: Callable[[], Study], executor: dg.ExecutorDefinition) -> dg.Definitions:
-    """`current` reads the study again, as each run does."""
-    assets = [graph.rows, *graph.results.values()]
-    job = dg.define_asset_job(
-        f"{graph.name}_evaluate", assets, executor_def=executor, description="A day's rows, its result and its windows."
-    )
-    jobs, schedules = [job], []
-    if graph.history:
-        assets = [*assets, graph.history]
-        jobs.append(dg.define_asset_job(f"{graph.name}_history", [graph.history], executor_def=executor))
-        schedules.append(_schedule(graph, job))
-    return dg.Definitions(assets=assets, jobs=jobs, schedules=schedules, sensors=[_sensor(graph, current, jobs)])
+class JobNames(NamedTuple):
+    evaluate: str
+    history: str
+
+    @classmethod
+    def of(cls, graph: Graph) -> "JobNames":
+        return cls(f"{graph.name}_evaluate", f"{graph.name}_history")
+
+
+def build_definitions(*studies: StudyLike, executor: dg.ExecutorDefinition = dg.in_process_executor) -> dg.Definitions:
+    """Each study's assets, checks, jobs, schedule and sensor. The executor is set on those jobs alone."""
+    by_name: dict[str, dg.Definitions] = {}
+    for source in studies:
+        graph = Graph(with_start(Study.load(source)))
+        if graph.name in by_name:
+            raise InputError(f"Two studies are called {graph.name!r}. Give each its own `name` at the top of its file.")
+        by_name[graph.name] = study_definitions(StudyAssets(graph), source, executor)
+    return dg.Definitions.merge(dg.Definitions(), *by_name.values())
+
+
+def study_definitions(assets: StudyAssets, source: StudyLike, executor: dg.ExecutorDefinition) -> dg.Definitions:
+    names, every, schedules = JobNames.of(assets.graph), list(assets.daily), []
+    keys = [key for each in assets.daily for key in each.keys]
+    about = "A day's rows, its result and its windows."
+    jobs = [dg.define_asset_job(names.evaluate, keys, executor_def=executor, description=about)]
+    if assets.history:
+        every.append(assets.history)
+        jobs.append(dg.define_asset_job(names.history, [assets.history], executor_def=executor))
+        schedules.append(_schedule(assets.graph, jobs[0]))
+    return dg.Definitions(assets=every, jobs=jobs, schedules=schedules, sensors=[_sensor(assets, source, jobs)])
 
 
 def _schedule(graph: Graph, job: Any) -> dg.ScheduleDefinition:
@@ -46,29 +68,45 @@ def _schedule(graph: Graph, job: Any) -> dg.ScheduleDefinition:
         day = context.scheduled_execution_time.date() - timedelta(1)
         if not (study.schedule.start or day) <= day <= (study.schedule.end or day) or day in study.data.skip_dates:
             return dg.SkipReason(f"{day} is not among the study's dates.")
-        return dg.RunRequest(partition_key=str(day))
+        return dg.RunRequest(partition_key=str(day), tags=_RETRIES)
 
     return daily
 
 
-def _ready(graph: Graph, study: Study, work: dict[Day, Work], busy: set[Day]) -> Iterator[tuple[Day, Work]]:
-    """A window waits until none of its days is due or being read, so that it runs once."""
-    unsettled = {day for day in work if work[day].rows}
-    for day, due in work.items():
-        results = [
-            span
-            for span in due.results
-            if span in graph.results and (span == DAY or not unsettled.intersection(span.days(study, day)))
-        ]
-        if day not in busy and (due.rows or results):
-            yield day, Work(due.rows, results, due.wanted)
+def _requests(assets: StudyAssets, plan: Plan, running: list[dg.DagsterRun]) -> Iterator[dg.RunRequest]:
+    """What the loaded definitions do not have yet waits until they are reloaded."""
+    graph, names = assets.graph, JobNames.of(assets.graph)
+    busy = {run.tags.get(_PARTITION_TAG) for run in running if run.job_name == names.evaluate}
+    for task in plan.tasks:
+        partition = str(task.day) if task.day else None
+        nodes = [node for node in task.nodes if node.asset in graph.assets.get(node.span, {})]
+        is_known = assets.partitions.has_partition_key(str(partition)) if assets.partitions else partition is None
+        if nodes and is_known and partition not in busy:
+            yield dg.RunRequest(
+                job_name=names.evaluate,
+                partition_key=partition,
+                asset_selection=[assets.key(node.span, node.asset) for node in nodes],
+                asset_check_keys=assets.check_keys(nodes),
+                tags=_RETRIES | {_GOAL_TAG: task.goal},
+            )
+    if plan.history_goal and assets.history and not running:
+        yield dg.RunRequest(job_name=names.history, tags=_RETRIES | {_GOAL_TAG: plan.history_goal})
 
 
-def _sensor(graph: Graph, current: Callable[[], Study], jobs: list[Any]) -> dg.SensorDefinition:
+def _has_just_failed(instance: dg.DagsterInstance, request: dg.RunRequest) -> bool:
+    """Run keys would not do: they miss input that goes from A to B and back to A."""
+    tags = {_PARTITION_TAG: request.partition_key} if request.partition_key else None
+    latest = instance.get_runs(dg.RunsFilter(job_name=request.job_name, tags=tags), limit=1)
+    return any(not run.is_success and run.tags.get(_GOAL_TAG) == request.tags[_GOAL_TAG] for run in latest)
+
+
+def _sensor(assets: StudyAssets, source: StudyLike, jobs: list[Any]) -> dg.SensorDefinition:
+    loaded = assets.graph.study
+
     @dg.sensor(
-        name=f"{graph.name}_corrections",
+        name=f"{assets.graph.name}_corrections",
         jobs=jobs,
-        minimum_interval_seconds=graph.study.schedule.poll_seconds or (900 if graph.study.data.query else 30),
+        minimum_interval_seconds=loaded.schedule.poll_seconds or (900 if loaded.data.query else 30),
         default_status=dg.DefaultSensorStatus.RUNNING,
         description="Runs again the days whose rows have changed, and then the windows that hold them.",
     )
@@ -76,30 +114,20 @@ def _sensor(graph: Graph, current: Callable[[], Study], jobs: list[Any]) -> dg.S
         close_abandoned_runs(context.instance)
         # Looked at before the store: a run that ends in between is then seen as busy, not as undone.
         running = [run for job in jobs for run in unfinished_runs(context.instance, job.name)]
-        partitions = [run.tags.get("dagster/partition") for run in running if run.job_name == jobs[0].name]
-        busy = {date.fromisoformat(key) if key else None for key in partitions}
-        try:
-            study = current()
-            plan = make_plan(study, unattended=True)
-        except InputError as error:
-            raise dg.Failure(str(error)) from None
-        due: dict[str, dg.RunRequest] = {}
-        for day, work in _ready(graph, study, plan.work, busy):
-            keys, partition = graph.keys(work.rows, work.results), str(day) if day else None
-            due[work.wanted] = dg.RunRequest(job_name=jobs[0].name, partition_key=partition, asset_selection=keys)
-        if not (due or running) and (wanted := history_due(study)):
-            due[wanted] = dg.RunRequest(job_name=jobs[-1].name)
-        # No run keys: with those, input that goes from A to B and back to A would be missed.
-        pending = {work.wanted for work in plan.work.values()} | set(due)
-        tries = {key: count for key, count in json.loads(context.cursor or "{}").items() if key in pending or running}
-        requests = {key: request for key, request in due.items() if tries.get(key, 0) < _TRIES}
-        why = "Up to date." if not (plan.work or plan.faults) else "Waiting for runs or for corrected input."
-        if due and not requests:
-            why = f"Gave up after {_TRIES} tries. See the failed runs, then run `uplift-assets backfill`."
-        return dg.SensorResult(
-            run_requests=list(requests.values()),
-            skip_reason=None if requests else why,
-            cursor=json.dumps(tries | {key: tries.get(key, 0) + 1 for key in requests}),
-        )
+        with plain_failures(assets.store, can_retry=False):
+            study = Study.load(source)  # as each run does
+            if why := no_files(study):
+                raise InputError(f"{why} Nothing stored has changed.")
+            plan = what_is_due(Graph(with_start(study)), unattended=True)
+            due = list(_requests(assets, plan, running))
+            requests = [request for request in due if not _has_just_failed(context.instance, request)]
+            if requests:
+                return dg.SensorResult(run_requests=requests)
+            refuse(plan.unreadable)
+        if due:
+            why = "The last run of what is due failed. See that run, then run `uplift-assets backfill`."
+        else:
+            why = "Waiting for runs or for corrected input." if plan.tasks or plan.faults else "Up to date."
+        return dg.SensorResult(skip_reason=" ".join([why, *kept_note(plan)]))
 
     return corrections

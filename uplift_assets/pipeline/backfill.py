@@ -1,15 +1,20 @@
 """Bringing a study's store up to date."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from uplift_assets.errors import InputError, counted, listing, refuse
-from uplift_assets.inputs.files import list_files
-from uplift_assets.pipeline.arrivals import with_start
-from uplift_assets.pipeline.plan import history_due, make_plan
-from uplift_assets.pipeline.spans import Day, spans
-from uplift_assets.pipeline.store import LAST_WRITTEN, REPORT, Store
+from uplift_assets.errors import DiskError, InputError, counted, listing, refuse
+from uplift_assets.files.secrets import redacted
+from uplift_assets.pipeline.arrivals import no_files, with_start
+from uplift_assets.pipeline.due import kept_note, last_full_day, what_is_due
+from uplift_assets.pipeline.graph import POLICY, REPORT, Graph
+from uplift_assets.pipeline.plan import Plan
+from uplift_assets.pipeline.spans import DAY, Day
+from uplift_assets.pipeline.store import Entry, Store
 from uplift_assets.study import Study
 from uplift_assets.study.dates import ALL_DATES, Dates
+from uplift_assets.warehouse.progress import progress
+
+_MOST_ROUNDS = 6  # three do, unless the input keeps changing
 
 
 @dataclass(frozen=True)
@@ -18,42 +23,96 @@ class Backfilled:
     errors: list[str]  # of runs that failed for another reason than their input
 
 
+@dataclass
+class _Outcome:
+    plan: Plan  # what is still due
+    ran: set[Day] = field(default_factory=set)
+    errors: list[str] = field(default_factory=list)
+
+
 def backfill(study: Study, dates: Dates = ALL_DATES) -> Backfilled:
     """Every day that can run does, and then refused input raises InputError."""
     if dates and not study.data.date:
         raise InputError("Choosing dates needs data.date, the column that holds the date.")
-    if not study.data.query and not list_files(study, study.data.path):
-        raise InputError(f"data.path: no file is at {listing(study.data.path)}. Paths are relative to the study file.")
-    study = with_start(study)
-    plan = after = make_plan(study, dates, retry=True)
-    errors = []
-    if plan.work or history_due(study):
-        from uplift_assets.pipeline.runs import run_plan  # with nothing to do, Dagster is never loaded
-
-        errors = run_plan(study, plan)
-        after = make_plan(study, dates)
-    held = [f"{counted(len(after.held), 'window')} held until the input is corrected."] * bool(after.held)
-    refuse(after.faults + held * bool(after.faults))
-    outside = f"Not evaluated, being outside [schedule] or not yet over: {listing(plan.outside)}."
+    graph = Graph(with_start(study))
+    outcome = _run_all(graph, dates)
+    plan = outcome.plan
+    faults = plan.unreadable + plan.faults
+    if windows := {(node.span, node.day) for node in plan.held if node.span != DAY}:
+        faults.append(f"{counted(len(windows), 'window')} held until the input is corrected.")
+    if (gone := no_files(study)) and _lacks_a_day(graph.study, plan, dates):
+        faults += [gone, *kept_note(plan)]
+    refuse(faults + outcome.errors if faults else [])
+    notes = [f"No rows for {listing(plan.missing)}."] if plan.missing else []
+    if plan.outside:
+        notes.append(f"Not evaluated, being outside [schedule] or not yet over: {listing(plan.outside)}.")
     if len(plan.missing) == len(plan.days):
-        raise InputError(f"The input has no rows for {dates}. {outside * bool(plan.outside)}".strip())
-    ran, skipped = len(plan.work), len(set(plan.days) - set(plan.work) - set(plan.missing))
-    lines = [f"Materialized {counted(ran, 'partition')}; {skipped:,} already up to date."]
-    lines += [f"No rows for {listing(plan.missing)}."] * bool(plan.missing) + [outside] * bool(plan.outside)
-    return Backfilled(lines + _latest(study, plan.days), (errors or ["Some work is still due."]) * bool(after.work))
+        raise InputError(" ".join([f"The input has no rows for {dates}.", *notes[1:]]))
+    unfinished = {task.day for task in plan.tasks} | {node.day for node in plan.waiting}
+    untouched = set(plan.days) - outcome.ran - unfinished - set(plan.missing) - set(study.data.skip_dates)
+    counts = (
+        f"Materialized {counted(len(outcome.ran - unfinished), 'partition')}; {len(untouched):,} already up to date"
+    )
+    lines = [f"{counts}; {len(unfinished):,} not finished." if unfinished else f"{counts}.", *notes, *kept_note(plan)]
+    if unfinished or plan.history_goal:
+        return Backfilled(lines, outcome.errors or ["The input changed while this ran. Run it again."])
+    return Backfilled(lines + _latest(graph, plan.days), [])
 
 
-def _latest(study: Study, days: list[Day]) -> list[str]:
-    store, span = Store(study), spans(study)[-1]
-    stored = store.days(span, LAST_WRITTEN)
+def _lacks_a_day(study: Study, plan: Plan, dates: Dates) -> bool:
+    """With every day in the store, archived input is no fault. Otherwise its folder may not be mounted."""
+    last = min(filter(None, [last_full_day(study), study.schedule.end, dates.last]))
+    return not plan.kept or (plan.days[-1] is not None and plan.kept[-1] != last)
+
+
+def _run_all(graph: Graph, dates: Dates) -> _Outcome:
+    """Days come first, and then the windows that waited for them. No task is tried twice."""
+    outcome = _Outcome(what_is_due(graph, dates, retry=True))
+    if not (outcome.plan.tasks or outcome.plan.history_goal):
+        return outcome
+    from uplift_assets.pipeline.runs import Failure, open_runs  # with nothing to do, Dagster is never loaded
+
+    def note(failures: list[Failure]) -> None:
+        for failure in failures:
+            if failure.cause == "disk":
+                raise DiskError(failure.message)
+            if failure.cause != "input":  # the store remembers that, and the plan reports it
+                outcome.errors.append(f"{failure.step}: {failure.message}")
+
+    tried: set[str] = set()
+    crashed: set[Day] = set()
+    expected = len(outcome.plan.tasks) + len({node.day for node in outcome.plan.waiting})
+    with open_runs(graph.study, expected) as runs:
+        for _ in range(_MOST_ROUNDS):
+            tasks = [task for task in outcome.plan.tasks if task.goal not in tried and task.day not in crashed]
+            if not tasks:
+                break
+            with progress("Backfilling", len(tasks), " runs", in_logs=True) as advance:
+                for task, failures in zip(tasks, runs.evaluate(tasks), strict=True):
+                    note(failures)
+                    tried.add(task.goal)
+                    if any(failure.cause == "crash" for failure in failures):
+                        crashed.add(task.day)
+                    outcome.ran.add(task.day)
+                    advance(1)
+            outcome.plan = what_is_due(graph, dates)
+        if outcome.plan.history_goal:
+            note(failures := runs.history())
+            outcome.plan.history_goal = outcome.plan.history_goal if failures else None
+    return outcome
+
+
+def _latest(graph: Graph, days: list[Day]) -> list[str]:
+    study, store, span = graph.study, Store(graph.study), graph.spans[-1]
+    stored = set(store.days(span, "verdicts"))
     for day in [day for day in days if day in stored][-1:]:
-        verdicts, checks = store.read(span, "verdicts", day), store.read(span, "checks", day)
-        return [
-            "",
-            *[f"{span.dates(study, day)}:"] * bool(day),
-            *(f"{r.verdict.upper()}: {r.reason}" for r in verdicts.itertuples() if r.baseline == study.baseline),
-            *(f"{r.check} ({r.status}): {r.detail}" for r in checks.itertuples() if r.status in ("fail", "warn")),
-            "",
-            f"Report: {store.url(span, REPORT, day)}",
-        ]
+        verdicts, checks = (store.read(Entry(span, table, day)) for table in ("verdicts", "checks"))
+        lines = ["", f"{span.dates(study, day)}:"] if day else [""]
+        lines += [f"{r.verdict.upper()}: {r.reason}" for r in verdicts.itertuples() if r.baseline == study.baseline]
+        lines += [f"{r.check} ({r.status}): {r.detail}" for r in checks.itertuples() if r.status in ("fail", "warn")]
+        lines.append("")
+        for table in (POLICY, REPORT):
+            if day in store.days(span, table):
+                lines.append(f"{table.capitalize()}: {redacted(store.url(Entry(span, table, day).name))}")
+        return lines
     return []

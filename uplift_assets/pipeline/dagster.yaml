@@ -9,3 +9,5 @@ concurrency:
 run_monitoring:
   enabled: true
   max_runtime_seconds: 21600
+run_retries:
+  enabled: true

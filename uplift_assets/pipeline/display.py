@@ -1,7 +1,6 @@
 """What the Dagster UI shows on each asset and check."""
 
 import base64
-from collections.abc import Iterator
 from typing import Any
 
 import dagster as dg
@@ -9,13 +8,17 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
+from uplift_assets.pipeline.graph import POLICY, REPORT, VERDICT, Asset
+from uplift_assets.pipeline.rows import StoredRows
+from uplift_assets.pipeline.steps import Made
+from uplift_assets.pipeline.store import Entry, Store
 from uplift_assets.report.blocks import Blocks, Table
 from uplift_assets.report.sketch import ras_svg
-from uplift_assets.report.summary import markdown_table, markdown_text
+from uplift_assets.report.summary import as_markdown, markdown_table, markdown_text
 from uplift_assets.results import words
-from uplift_assets.results.evaluation import Evaluation
-from uplift_assets.results.findings import verdict_comparisons, verdict_measure
-from uplift_assets.results.tables import SCHEMAS
+from uplift_assets.results.checks import Finding
+from uplift_assets.results.result import Result
+from uplift_assets.results.tables import SCHEMAS, main_rows, records, rows_of, verdict_comparisons
 from uplift_assets.study import Study
 
 COLUMN_SCHEMA = "dagster/column_schema"
@@ -28,8 +31,17 @@ def result_columns(table: str) -> dg.TableSchema:
     return dg.TableSchema([dg.TableColumn(name, str(c.dtype).split("[")[0], c.description) for name, c in columns])
 
 
-def arrow_columns(schema: pa.Schema) -> dg.TableSchema:
-    return dg.TableSchema([dg.TableColumn(field.name, str(field.type)) for field in schema])
+def declared_columns(asset: Asset) -> dict[str, Any]:
+    return {COLUMN_SCHEMA: result_columns(asset.tables[0])} if asset.tables[0] in SCHEMAS else {}
+
+
+def _shape(schema: pa.Schema, rows: int) -> dict[str, Any]:
+    return {COLUMN_SCHEMA: dg.TableSchema([dg.TableColumn(f.name, str(f.type)) for f in schema]), ROW_COUNT: rows}
+
+
+def rows_metadata(stored: StoredRows) -> dict[str, Any]:
+    kept = stored.provenance.about.get("kept")
+    return _shape(stored.schema, stored.rows) | ({"note": kept} if kept else {})
 
 
 def _numbers(values: dict[str, Any]) -> dict[str, float]:
@@ -37,60 +49,89 @@ def _numbers(values: dict[str, Any]) -> dict[str, float]:
     return {label: float(value) for label, value in values.items() if value is not None and np.isfinite(value)}
 
 
-def result_metadata(result: Evaluation) -> dict[str, dict[str, Any]]:
-    """By asset."""
-    study, blocks = result.study, Blocks(result)
-    measures = {blocks.measure, blocks.measure._replace(metric="ras_aucc", axis=None, at=None)}
-    scores = {
-        f"{measure.metric}: {model}": row["estimate"]
-        for measure in sorted(measures, key=str)
-        for model in study.models
-        if (row := blocks.metric(model, *measure))
-    }
-    changes = verdict_comparisons(study, result.comparisons)
-    changes = changes[(changes["segment"] == "all") & (changes["resample"] == "client")]
-    ends = {
-        f"{row['model']} − {row['baseline']}{suffix}": row[column]
-        for row in changes.to_dict("records")
-        for column, suffix in (("estimate", ""), ("low", ": low"), ("high", ": high"))
-    }
-    answer = {"verdict": dg.MetadataValue.md("\n\n".join(markdown_text(n.text) for n in blocks.notices()[:1]))}
-    summary, picture = dg.MetadataValue.md(result.to_markdown()), {}
-    if svg := ras_svg(result):
-        encoded = base64.b64encode(svg.encode()).decode()
-        picture = {"curve": dg.MetadataValue.md(f"![RAS curves](data:image/svg+xml;base64,{encoded})")}
-    totals = {name: pa.table(columns) for name, columns in result.totals.items()}
-    metadata: dict[str, dict[str, Any]] = {
-        **{name: {COLUMN_SCHEMA: arrow_columns(table.schema), ROW_COUNT: len(table)} for name, table in totals.items()},
-        "curves": {**picture, ROW_COUNT: len(result.curves)},
-        "scores": {**_numbers(scores), ROW_COUNT: len(result.metrics)},
-        "intervals": {**answer, **_numbers(ends), ROW_COUNT: len(result.comparisons)},
-        "report": {**answer, **picture, "summary": summary},
-    }
-    metadata["client_totals"] |= {"rows used": result.rows, "clients": result.clients}
-    return metadata
-
-
-def check_results(result: Evaluation, homes: dict[str, dg.AssetKey]) -> Iterator[dg.AssetCheckResult]:
-    """One for each check, speaking for the model that did worst on it."""
-    for name, asset in homes.items():
-        rows = result.checks[result.checks["check"] == name].to_dict("records")
-        worst = min(rows, key=lambda row: (_WORST_FIRST.index(row["status"]), -np.nan_to_num(row["value"])))
-        details = dict.fromkeys(row["detail"] for row in rows if row["status"] == worst["status"])
-        yield dg.AssetCheckResult(
-            asset_key=asset,
-            check_name=name,
-            passed=worst["status"] not in ("fail", "warn"),
-            severity=dg.AssetCheckSeverity.ERROR if worst["status"] == "fail" else dg.AssetCheckSeverity.WARN,
-            description=markdown_text(" ".join(details)),
-            metadata={"status": worst["status"], **_numbers({"seen": worst["value"], "limit": worst["limit"]})},
+def _picture(result: Result) -> dict[str, Any]:
+    svg = ras_svg(result)
+    if not svg:
+        return {}
+    return {
+        "curve": dg.MetadataValue.md(
+            f"![RAS curves](data:image/svg+xml;base64,{base64.b64encode(svg.encode()).decode()})"
         )
+    }
+
+
+def _scores(result: Result) -> dict[str, Any]:
+    measure, main = result.study.verdict_measure, main_rows(result.metrics)
+    measures = [measure, measure._replace(metric="ras_aucc", axis=None, at=None)]
+    rows = [row for each in measures for row in records(rows_of(main, each)) if row["model"] in result.study.models]
+    scores = _numbers({f"{row['metric']}: {row['model']}": row["estimate"] for row in rows})
+    return scores | {"rows used": result.rows, "clients": result.clients}
+
+
+def _differences(table: pd.DataFrame) -> dict[str, Any]:
+    suffixes = {"estimate": "", "low": ": low", "high": ": high"}
+    return _numbers(
+        {
+            f"{r['model']} − {r['baseline']}{suffix}": r[name]
+            for r in records(table)
+            for name, suffix in suffixes.items()
+        }
+    )
+
+
+def _answer(result: Result) -> dict[str, Any]:
+    """One paragraph for each challenger."""
+    notices = Blocks(result).notices()[: max(len(result.study.challengers), 1) if len(result.verdicts) else 1]
+    return {"verdict": dg.MetadataValue.md("\n\n".join(markdown_text(notice.text) for notice in notices))}
+
+
+def metadata(store: Store, entry: Entry, asset: str, made: Made) -> dict[str, Any]:
+    result = made.result
+    if asset == POLICY:
+        about = made.about
+        return {"model": about["model"], "why": about["why"], **_numbers({k: about[k] for k in ("spend", "gain")})}
+    if result is None:
+        with store.parquet(entry.name) as file:
+            return _shape(file.schema_arrow, file.metadata.num_rows)
+    if asset == REPORT:
+        return {**_answer(result), **_picture(result), "summary": dg.MetadataValue.md(as_markdown(result))}
+    count = {ROW_COUNT: len(getattr(result, entry.table))}
+    if asset == VERDICT:
+        return (
+            _answer(result)
+            | _differences(result.verdicts[result.verdicts["baseline"] == result.study.baseline])
+            | count
+        )
+    if asset == "intervals":
+        return _differences(main_rows(verdict_comparisons(result.study, result.comparisons))) | count
+    return (_picture(result) if asset == "curves" else _scores(result)) | count
+
+
+def check_result(asset: dg.AssetKey, name: str, findings: list[Finding]) -> dg.AssetCheckResult:
+    """It speaks for the model that did worst."""
+    worst = min(findings, key=lambda each: (_WORST_FIRST.index(each.status), -(each.value or 0)))
+    details = dict.fromkeys(each.detail for each in findings if each.status == worst.status)
+    return dg.AssetCheckResult(
+        asset_key=asset,
+        check_name=name,
+        passed=worst.status not in ("fail", "warn"),
+        severity=dg.AssetCheckSeverity.ERROR if worst.status == "fail" else dg.AssetCheckSeverity.WARN,
+        description=markdown_text(" ".join(details)),
+        metadata={"status": worst.status, **_numbers({"seen": worst.value, "limit": worst.limit})},
+    )
 
 
 def history_metadata(study: Study, history: pd.DataFrame) -> dict[str, Any]:
     rows = [
-        [r.span, r.model, str(r.periods), words.digits(r.mean_difference, signed=True), *map(words.percent, r[-2:])]
-        for r in verdict_measure(study).rows_of(history).itertuples()
+        [
+            row.span,
+            row.model,
+            str(row.periods),
+            words.digits(row.mean_difference, signed=True),
+            words.percent(row.prio_10),
+            words.percent(row.prdu_5),
+        ]
+        for row in rows_of(history, study.verdict_measure).itertuples()
     ]
     header = ["span", "model", "periods", "mean difference", "PRIO-10", "PRDU-5"]
     table = Table(f"Against {study.baseline}", header, rows, 2)

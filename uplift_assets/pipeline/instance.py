@@ -10,7 +10,7 @@ from uuid import uuid4
 import dagster as dg
 from filelock import FileLock, Timeout
 
-from uplift_assets.errors import InputError
+from uplift_assets.files.disks import naming_disk_errors, writing
 from uplift_assets.study import Study
 
 _OWNER_TAG = ".dagster/uplift_assets_owner"  # the UI hides tags that start like this
@@ -21,13 +21,11 @@ _UNFINISHED = [_STATUS.QUEUED, _STATUS.NOT_STARTED, _STATUS.STARTING, _STATUS.ST
 def dagster_home(study: Study) -> Path:
     """DAGSTER_HOME, or else a folder beside the study. A home without settings would send telemetry."""
     home = Path(os.environ.get("DAGSTER_HOME") or study.folder / ".dagster").expanduser().absolute()
-    try:
+    with writing(f"Dagster's folder {home} (DAGSTER_HOME)"):
         home.mkdir(parents=True, exist_ok=True)
         with FileLock(home / ".setup.lock"):
             if not (home / "dagster.yaml").exists():
                 shutil.copyfile(Path(__file__).with_name("dagster.yaml"), home / "dagster.yaml")
-    except OSError as error:
-        raise InputError(f"{home} cannot be written: {error.strerror}. Set DAGSTER_HOME to another folder.") from None
     return home
 
 
@@ -35,14 +33,19 @@ def dagster_home(study: Study) -> Path:
 def owned_instance(study: Study) -> Iterator[tuple[dg.DagsterInstance, dict[str, str]]]:
     """The instance, and tags that tie a run to a lock which this process holds while it lives."""
     home = dagster_home(study)
-    with FileLock(home / ".setup.lock"):  # two processes must not both create the databases
-        instance = dg.DagsterInstance.from_config(str(home))
-        close_abandoned_runs(instance)
-        instance.all_asset_keys()
-    owner = home / f".backfill-{uuid4().hex}.lock"
-    with instance, FileLock(owner):
-        yield instance, {_OWNER_TAG: str(owner)}
-    owner.unlink(missing_ok=True)
+    with naming_disk_errors(f"Dagster's folder {home} (DAGSTER_HOME)"):
+        with FileLock(home / ".setup.lock"):  # two processes must not both create the databases
+            instance = dg.DagsterInstance.from_config(str(home))
+            close_abandoned_runs(instance)
+            instance.all_asset_keys()
+        owner = home / f".backfill-{uuid4().hex}.lock"
+        with instance:
+            try:
+                with FileLock(owner):
+                    yield instance, {_OWNER_TAG: str(owner)}
+            finally:
+                close_abandoned_runs(instance)
+                owner.unlink(missing_ok=True)
 
 
 def unfinished_runs(instance: dg.DagsterInstance, job: str | None = None) -> list[dg.DagsterRun]:
@@ -53,6 +56,16 @@ def close_abandoned_runs(instance: dg.DagsterInstance) -> None:
     """Left open, they would fill the run queue for good."""
     for run in unfinished_runs(instance):
         owner = run.tags.get(_OWNER_TAG)
-        if owner and Path(owner).exists():
+        if owner and Path(owner).parent.exists():
             with suppress(Timeout), FileLock(owner, timeout=0):
                 instance.report_run_failed(run, "The backfill that started this run was stopped.")
+
+
+def report_erasure(study: Study, assets: set[tuple[tuple[str, ...], str | None]]) -> None:
+    """An event on each (asset key, partition) whose file `erase` changed."""
+    with owned_instance(study) as (instance, _):
+        for key, partition in sorted(assets, key=str):
+            said = {"erased": "`uplift-assets erase` deleted or rewrote this file."}
+            instance.report_runless_asset_event(
+                dg.AssetObservation(dg.AssetKey(key), partition=partition, metadata=said)
+            )

@@ -1,137 +1,223 @@
-"""What is out of date, found by comparing the input and the study with the stamps in the store."""
+"""What is due: one pure function of the input and the store, which the sensor and `backfill` share."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
-from datetime import date, datetime, timedelta
-from itertools import product
-from zoneinfo import ZoneInfo
+from datetime import date
+from enum import Enum, auto
+from typing import NamedTuple
 
-from uplift_assets.pipeline.arrivals import find_arrivals
-from uplift_assets.pipeline.spans import DAY, Day, Span, spans
-from uplift_assets.pipeline.steps import HISTORY, history_stamp, inputs_digest, is_same, result_files, result_settings
-from uplift_assets.pipeline.store import LAST_WRITTEN, ROWS, Stamp, Store
-from uplift_assets.pipeline.versions import digest, evaluating_version, reading_version
-from uplift_assets.study import Study
+from uplift_assets.pipeline.arrivals import Arrival
+from uplift_assets.pipeline.fingerprints import digest
+from uplift_assets.pipeline.graph import HISTORY, ROWS, Graph, Node
+from uplift_assets.pipeline.inventory import DAMAGED, Held, Inventory
+from uplift_assets.pipeline.provenance import SKIPPED, input_digest
+from uplift_assets.pipeline.spans import DAY, Day, day_name
+from uplift_assets.pipeline.store import Entry
 from uplift_assets.study.dates import ALL_DATES, Dates, days_between
 
 
-@dataclass
-class Work:
-    """For one date."""
+class Request(NamedTuple):
+    last_full_day: date
+    dates: Dates = ALL_DATES
+    unattended: bool = False  # then a result made under other settings is left, stale, until someone backfills
+    retry: bool = False  # then what was refused is due again even if it has not changed
 
-    rows: bool = False
-    results: list[Span] = field(default_factory=list)
-    wanted: str = ""  # a digest of what the work is to produce
 
-    def __bool__(self) -> bool:
-        return self.rows or bool(self.results)
+class Task(NamedTuple):
+    """One run, which can start now."""
+
+    day: Day
+    nodes: list[Node]
+    goal: str  # a digest of what it is to produce
 
 
 @dataclass
 class Plan:
-    work: dict[Day, Work] = field(default_factory=dict)
-    days: list[Day] = field(default_factory=list)  # all that were looked at
+    days: list[Day]  # all that were asked about
+    tasks: list[Task] = field(default_factory=list)
+    waiting: list[Node] = field(default_factory=list)  # for those tasks
+    held: list[Node] = field(default_factory=list)  # for input to be corrected
+    faults: list[str] = field(default_factory=list)  # refusals that still stand
+    unreadable: list[str] = field(default_factory=list)  # faults of the source that no one day's run would show
+    kept: list[Day] = field(default_factory=list)  # stored, but no longer in the input
     missing: list[Day] = field(default_factory=list)
     outside: list[Day] = field(default_factory=list)  # have rows, but no partition
-    faults: list[str] = field(default_factory=list)  # refusals that still stand
-    held: list[tuple[Span, Day]] = field(default_factory=list)
-
-    def add(self, day: Day, wanted: Stamp) -> Work:
-        work = self.work.setdefault(day, Work())
-        work.wanted = digest(work.wanted, day, wanted)
-        return work
+    history_goal: str | None = None  # set where `history` is due
 
 
-def last_full_day(study: Study, *, scheduled: bool = False) -> date:
-    """With `scheduled`, the last one that the schedule has had its turn at."""
-    wait = timedelta(hours=study.schedule.hour, minutes=2) * scheduled
-    yesterday = (datetime.now(ZoneInfo(study.data.timezone)) - wait).date() - timedelta(1)
-    return min(yesterday, study.schedule.end or yesterday)
+class _State(Enum):
+    CURRENT = auto()
+    DUE = auto()
+    WAITING = auto()
+    HELD = auto()
 
 
-def make_plan(study: Study, dates: Dates = ALL_DATES, *, unattended: bool = False, retry: bool = False) -> Plan:
-    """Covers these days, the days that their windows need, and later stored windows that hold them.
+class _Rows(NamedTuple):
+    state: _State
+    version: str | None = None  # None where there are no rows, or they are about to be read
+    are_new: bool = False  # so the day's results are due too, without waiting to see
+    lost: str | None = None  # why they cannot be read, although totals were made from them
 
-    Unattended, a result made under other settings is left, marked stale, until someone backfills. With `retry`, what
-    was refused is due again even if it has not changed.
-    """
-    planner = _Planner(study, unattended, retry)
-    plan = planner.plan
-    if study.data.date:
-        planner.choose_days(dates)
-    plan.missing = [day for day in plan.days if day not in planner.expected and day not in study.data.skip_dates]
-    results = list(planner.results())
-    needed = {each for span, day in results for each in span.days(study, day)}
-    failed = {day for day in sorted(needed, key=str) if not planner.plan_rows(day)}
-    for span, day in results:
-        if wanted := planner.result_due(span, day):
-            if failed.isdisjoint(span.days(study, day)):
-                plan.add(day, wanted).results.append(span)
-            elif span != DAY:
-                plan.held.append((span, day))
-    plan.work = {day: plan.work[day] for day in sorted(plan.work, key=str)}
+
+def make_plan(graph: Graph, arrivals: dict[Day, Arrival], stored: Inventory, request: Request) -> Plan:
+    """Covers the days asked for, the days that their windows need, and later stored windows that hold them."""
+    study = graph.study
+    partitions = _partitions(graph, arrivals, stored, request)
+    plan = Plan([day for day in partitions if day is None or day in request.dates])
+    plan.outside = [*sorted(day for day in arrivals.keys() - set(partitions) if day and day in request.dates)]
+    asked = set(plan.days)
+    nodes = [
+        node
+        for day in partitions
+        for span, assets in graph.assets.items()
+        for node in (Node(span, name, day) for name in assets if name != ROWS)
+        if day in asked or (Entry(span, "verdicts", day) in stored.files and asked.intersection(graph.days(node)))
+    ]
+    planner = _Planner(graph, arrivals, stored, request, plan)
+    for node in nodes:
+        if planner.is_wanted(node):
+            planner.state(node)
+    days = [day for day in plan.days if day not in study.data.skip_dates and day not in arrivals]
+    rows = {day: held for day in plan.days if (held := stored.files.get(Entry(DAY, ROWS, day)))}
+    plan.kept = [day for day, held in rows.items() if day in days or held.is_kept]
+    plan.missing = [day for day in days if day not in plan.kept and not planner.rows(day).version]
+    plan.tasks = planner.tasks()
+    plan.faults, plan.unreadable = list(dict.fromkeys(plan.faults)), list(dict.fromkeys(plan.unreadable))
+    plan.history_goal = None if plan.tasks else _history_goal(graph, stored)
     return plan
 
 
+def _partitions(graph: Graph, arrivals: dict[Day, Arrival], stored: Inventory, request: Request) -> list[Day]:
+    """Up to the last day that is asked for, delivered or stored."""
+    schedule = graph.study.schedule
+    if not schedule.start or not graph.study.data.date:
+        return [None]
+    seen = [request.dates.last, *arrivals, *(entry.day for entry in stored.files), *(n.day for n in stored.refusals)]
+    last = min(max(filter(None, seen), default=schedule.start), request.last_full_day, schedule.end or date.max)
+    return [*days_between(schedule.start, last)]
+
+
+def history_input(stored: Inventory) -> str | None:
+    metrics = {entry.name: held for entry, held in stored.files.items() if entry.table == "metrics" and entry.day}
+    return digest(metrics) if set(metrics.values()) - {DAMAGED} else None
+
+
+def _history_goal(graph: Graph, stored: Inventory) -> str | None:
+    rows = history_input(stored)
+    if not graph.study.data.date or not rows:
+        return None
+    wanted = Held(graph.history_recipe, rows)
+    return None if stored.files.get(Entry(DAY, HISTORY, None)) == wanted else digest(wanted)
+
+
 class _Planner:
-    def __init__(self, study: Study, unattended: bool, retry: bool) -> None:
-        self.study, self.store, self.plan = study, Store(study), Plan(days=[None])
-        self.expected = {day: arrival.digest for day, arrival in find_arrivals(study, self.store).items()}
-        self._stored = {span: self.store.days(span, LAST_WRITTEN) for span in spans(study)}
-        self._reading, self._evaluating = reading_version(study), evaluating_version(study)
-        self._unattended, self._retry = unattended, retry
-        self._partitions: list[Day] = [None]
+    def __init__(self, graph: Graph, arrivals: dict[Day, Arrival], stored: Inventory, request: Request, plan: Plan):
+        self._graph, self._arrivals, self._stored, self._request, self._plan = graph, arrivals, stored, request, plan
+        self._rows: dict[Day, _Rows] = {}
+        self._states: dict[Node, _State] = {}
+        self._unreadable = [day for day, each in arrivals.items() if each.faults and not self._refusal_of_rows(day)]
 
-    def choose_days(self, dates: Dates) -> None:
-        """Partitions run to the last day that is asked for, delivered or stored."""
-        seen = [self.expected, self.store.refused_days(ROWS), self.store.days(DAY, ROWS), *self._stored.values()]
-        first, last = self.study.schedule.start or date.min, last_full_day(self.study, scheduled=self._unattended)
-        latest = max([dates.last or first, *(day for days in seen for day in days if day)])
-        self._partitions = [*days_between(first, min(last, latest))]
-        self.plan.days = [day for day in self._partitions if day and day in dates]
-        self.plan.outside = [*sorted(d for d in self.expected if d and d in dates and not first <= d <= last)]
+    def _source(self, day: Day) -> str:
+        return self._arrivals[day].digest if day in self._arrivals else ""
 
-    def results(self) -> Iterator[tuple[Span, Day]]:
-        chosen = set(self.plan.days)
-        for day, (span, stored) in product(self._partitions, self._stored.items()):
-            if day in chosen or (day in stored and chosen.intersection(span.days(self.study, day))):
-                yield span, day
+    def _refusal(self, node: Node, rows: str) -> list[str]:
+        found = self._stored.refusals.get(node)
+        is_same = found and (found.settings, found.input) == (self._graph.recipe(node.span, node.asset).digest, rows)
+        return found.faults if found and is_same else []
 
-    def _still_refused(self, refusal: Stamp | None, wanted: Stamp) -> list[str]:
-        return refusal["faults"] if refusal and is_same(refusal, wanted) and not self._retry else []
+    def _refusal_of_rows(self, day: Day) -> list[str]:
+        return self._refusal(Node(DAY, ROWS, day), self._source(day))
 
-    def plan_rows(self, day: Day) -> bool:
-        """False if the day's input stands refused."""
-        wanted = self.store.new_stamp(self._reading, self.expected.get(day, ""))
-        refusal, stamp = self.store.refusal(ROWS, day), self.store.stamp(DAY, ROWS, day)
-        has_input = day in self.expected or day is None
-        if has_input and (faults := self._still_refused(refusal, wanted)):
-            self.plan.faults += faults
+    def rows(self, day: Day) -> _Rows:
+        if day not in self._rows:
+            self._rows[day] = self._look_at_rows(day)
+        return self._rows[day]
+
+    def _look_at_rows(self, day: Day) -> _Rows:
+        graph, files, arrival = self._graph, self._stored.files, self._arrivals.get(day)
+        held, was_refused = files.get(Entry(DAY, ROWS, day)), Node(DAY, ROWS, day) in self._stored.refusals
+        if day in graph.study.data.skip_dates:
+            return _Rows(_State.CURRENT, SKIPPED)
+        if (faults := self._refusal_of_rows(day)) and not self._request.retry:
+            self._plan.faults += faults
+            return _Rows(_State.HELD)
+        if arrival and day in self._unreadable and len(self._unreadable) > 1:
+            self._plan.unreadable += arrival.faults
+            return _Rows(_State.HELD)
+        if arrival and (not held or held.source != arrival.digest):
+            return _Rows(_State.DUE, are_new=not held or bool(held.source))
+        if was_refused or (held and held.settings != graph.recipe(DAY, ROWS).digest):
+            return _Rows(_State.DUE)
+        if held:
+            return _Rows(_State.CURRENT, held.input)
+        summed = files.get(Entry(DAY, next(iter(graph.method.aggregates)), day))
+        lost = (
+            f"The rows of {day_name(day)} are in neither the input nor the store, and are needed again. Deliver "
+            "them, list the day in data.skip_dates, or delete it with `uplift-assets erase`."
+        )
+        return _Rows(_State.CURRENT, summed.rows, lost=lost) if summed and summed.rows else _Rows(_State.CURRENT)
+
+    def _days(self, node: Node) -> dict[str, str]:
+        """The version of each day that has rows."""
+        return {day_name(day): version for day in self._graph.days(node) if (version := self.rows(day).version)}
+
+    def _files(self, node: Node) -> list[Held | None]:
+        return [self._stored.files.get(entry) for entry in self._graph.entries(node)]
+
+    def is_wanted(self, node: Node) -> bool:
+        """For its own sake, and not only because a later asset needs it."""
+        asset, files = self._graph.asset(node), self._files(node)
+        if DAMAGED in files:
+            return True
+        if asset.is_cache:
             return False
-        if refusal or (not is_same(stamp, wanted) if has_input else stamp):
-            self.plan.add(day, wanted).rows = True
-        return True
+        is_read_by_windows = node.span == DAY and node.asset in self._graph.method.aggregates
+        if not self._request.unattended or is_read_by_windows:
+            return True
+        is_unsettled = any(self.rows(day).state != _State.CURRENT for day in self._graph.days(node))
+        rows = input_digest(self._days(node))
+        return is_unsettled or any(held is None or held.input != rows for held in files)
 
-    def result_due(self, span: Span, day: Day) -> Stamp | None:
-        study, store = self.study, self.store
-        inputs = {each: self.expected[each] for each in span.days(study, day) if each in self.expected}
-        wanted = store.new_stamp(result_settings(study, span, day, self._evaluating), inputs_digest(inputs))
-        stamp = store.stamp(span, LAST_WRITTEN, day)
-        if not inputs:
-            is_due = stamp is not None and span != DAY  # to withdraw it; a day's goes with its rows
-        elif faults := self._still_refused(store.refusal(span.name, day), wanted):
-            self.plan.faults += [f"{span.name} {day or ''}: {fault}" for fault in faults]
-            is_due = False
-        elif self._unattended:
-            is_due = stamp is None or stamp["input"] != wanted["input"]
-        else:
-            is_due = not (is_same(stamp, wanted) and all(store.has(span, name, day) for name in result_files(study)))
-        return wanted if is_due else None
+    def state(self, node: Node) -> _State:
+        if node not in self._states:
+            self._states[node] = state = self._look_at(node)
+            if state in (_State.WAITING, _State.HELD):
+                (self._plan.waiting if state == _State.WAITING else self._plan.held).append(node)
+        return self._states[node]
 
+    def _look_at(self, node: Node) -> _State:
+        graph, days = self._graph, self._days(node)
+        rows = {day: self.rows(day) for day in graph.days(node)}
+        if any(each.state == _State.HELD for each in rows.values()):
+            return _State.HELD
+        if due := [day for day, each in rows.items() if each.state == _State.DUE]:
+            if due != [node.day] or not rows[node.day].are_new:
+                return _State.WAITING
+        elif not set(days.values()) - {SKIPPED} or self._is_current(node, days):
+            return _State.CURRENT
+        elif (faults := self._refusal(node, input_digest(days))) and not self._request.retry:
+            self._plan.faults += [f"{node.span.name} {day_name(node.day)}: {fault}" for fault in faults]
+            return _State.HELD
+        states = set()
+        for parent in graph.parents(node):
+            if parent.asset != ROWS:
+                state = self.state(parent)
+                states.add(_State.WAITING if state == _State.DUE and parent.day != node.day else state)
+            elif lost := self.rows(parent.day).lost:
+                self._plan.faults.append(lost)
+                states.add(_State.HELD)
+        return next((state for state in (_State.HELD, _State.WAITING) if state in states), _State.DUE)
 
-def history_due(study: Study) -> str | None:
-    """A digest of what the history should cover, if it does not yet."""
-    store = Store(study)
-    wanted, results = history_stamp(study, store)
-    is_due = study.data.date and results and not is_same(store.stamp(DAY, HISTORY, None), wanted)
-    return digest(wanted) if is_due else None
+    def _is_current(self, node: Node, days: dict[str, str]) -> bool:
+        wanted = (self._graph.recipe(node.span, node.asset).digest, input_digest(days))
+        return all(held and (held.settings, held.input) == wanted for held in self._files(node))
+
+    def tasks(self) -> list[Task]:
+        by_day = {day: [Node(DAY, ROWS, day)] for day, rows in self._rows.items() if rows.state == _State.DUE}
+        for node, state in self._states.items():
+            if state == _State.DUE:
+                by_day.setdefault(node.day, []).append(node)
+        tasks = []
+        for day in sorted(by_day, key=day_name):
+            goals = [(node, self._graph.recipe(node.span, node.asset).digest, self._days(node)) for node in by_day[day]]
+            tasks.append(Task(day, by_day[day], digest(goals, self._source(day))))
+        return tasks

@@ -1,48 +1,81 @@
-"""Running a plan's work through Dagster, without a daemon."""
+"""Running tasks through Dagster, without a daemon."""
 
 import multiprocessing
 import os
+import signal
+import socket
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
-from contextlib import contextmanager
-from typing import Any
+from contextlib import ExitStack, contextmanager
+from typing import NamedTuple
 
 import dagster as dg
 
-from uplift_assets.pipeline.assets import Graph
-from uplift_assets.pipeline.automation import study_definitions
+from uplift_assets.pipeline.assets import CAUSE, StudyAssets
+from uplift_assets.pipeline.automation import JobNames, study_definitions
+from uplift_assets.pipeline.graph import Graph
 from uplift_assets.pipeline.instance import dagster_home, owned_instance
-from uplift_assets.pipeline.plan import Plan, Work, history_due
-from uplift_assets.pipeline.spans import DAY, Day
-from uplift_assets.pipeline.store import ROWS
+from uplift_assets.pipeline.plan import Task
 from uplift_assets.study import Study
-from uplift_assets.warehouse.progress import progress
 from uplift_assets.warehouse.resources import Allowance
 
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}  # the UI still gets every event
 _RUNS_PER_WORKER = 4  # fewer would not repay starting a process
-Task = tuple[Day, Work]
+
+
+class Failure(NamedTuple):
+    cause: str  # "input", "disk", "parents" or "crash"
+    step: str
+    message: str
+
+
+@contextmanager
+def _passing_on_interrupts() -> Iterator[None]:
+    """Dagster takes Ctrl-C for the failure of one step. The system still tells this socket of it."""
+    if threading.current_thread() is not threading.main_thread():
+        yield
+        return
+    heard, told = socket.socketpair()
+    with heard, told:
+        told.setblocking(False)
+        before = signal.set_wakeup_fd(told.fileno())
+        try:
+            yield
+        finally:
+            signal.set_wakeup_fd(before)
+            told.shutdown(socket.SHUT_WR)
+            if {signal.SIGINT, signal.SIGTERM}.intersection(heard.recv(1024)):
+                raise KeyboardInterrupt from None
 
 
 class Runner:
     def __init__(self, study: Study, instance: dg.DagsterInstance, tags: dict[str, str]) -> None:
-        self.graph, self._instance, self._tags = Graph(study), instance, tags
-        self._definitions = study_definitions(self.graph, lambda: study, dg.in_process_executor)
+        self._assets, self._instance, self._tags = StudyAssets(Graph(study)), instance, tags
+        self._definitions = study_definitions(self._assets, study, dg.in_process_executor)
+        self._names = JobNames.of(self._assets.graph)
 
-    def run(self, job: str, **which: Any) -> list[str]:
-        """Returns the errors of the steps that failed."""
-        definition = self._definitions.resolve_job_def(f"{self.graph.name}_{job}")
-        result = definition.execute_in_process(_QUIET, self._instance, raise_on_error=False, tags=self._tags, **which)
-        failures = [(event.step_key, event.step_failure_data.error) for event in result.get_step_failure_events()]
-        return [
-            f"{step} {which.get('partition_key') or ''}: {error and (error.cause or error)}" for step, error in failures
-        ]
+    def _run(self, job: dg.JobDefinition, partition: str | None = None) -> list[Failure]:
+        with _passing_on_interrupts():
+            result = job.execute_in_process(_QUIET, self._instance, partition, raise_on_error=False, tags=self._tags)
+        failures = []
+        for event in result.get_step_failure_events():
+            step, details = f"{event.step_key} {partition or ''}".strip(), event.step_failure_data
+            if said := details.user_failure_data:
+                failures.append(Failure(str(said.metadata[CAUSE].value), step, said.description or ""))
+            else:
+                failures.append(Failure("crash", step, str(details.error and (details.error.cause or details.error))))
+        return failures or ([] if result.success else [Failure("crash", job.name, f"Run {result.run_id} failed.")])
 
-    def evaluate(self, task: Task) -> list[str]:
-        day, work = task
-        keys = self.graph.keys(work.rows, work.results)
-        return self.run("evaluate", partition_key=str(day) if day else None, asset_selection=keys)
+    def evaluate(self, task: Task) -> list[Failure]:
+        job = self._definitions.resolve_job_def(self._names.evaluate).get_subset(
+            asset_selection={self._assets.key(node.span, node.asset) for node in task.nodes},
+            asset_check_selection=set(self._assets.check_keys(task.nodes)),
+        )
+        return self._run(job, str(task.day) if task.day else None)
+
+    def history(self) -> list[Failure]:
+        return self._run(self._definitions.resolve_job_def(self._names.history))
 
 
 _worker: list[Runner] = []
@@ -55,42 +88,40 @@ def _start_worker(study: Study, tags: dict[str, str], environment: dict[str, str
 
     threading.Thread(target=end_with_parent, daemon=True).start()
     os.environ.update(environment)
+    study = Study.load(study)
     _worker.append(Runner(study, dg.DagsterInstance.from_config(str(dagster_home(study))), tags))
 
 
-def _evaluate_in_worker(task: Task) -> list[str]:
+def _evaluate_in_worker(task: Task) -> list[Failure]:
     return _worker[0].evaluate(task)
 
 
 @contextmanager
-def _evaluator(study: Study, runner: Runner, tags: dict[str, str], runs: int) -> Iterator[Callable[..., Any]]:
+def _workers(study: Study, tags: dict[str, str], count: int) -> Iterator[ProcessPoolExecutor]:
+    arguments = (study, tags, Allowance.of(study.resources).shared_among(count))
+    others = set(multiprocessing.active_children())
+    with ProcessPoolExecutor(count, multiprocessing.get_context("spawn"), _start_worker, arguments) as pool:
+        try:
+            yield pool
+        except BaseException:
+            for worker in set(multiprocessing.active_children()) - others:
+                worker.kill()
+            raise
+
+
+class Runs(NamedTuple):
+    evaluate: Callable[[list[Task]], Iterable[list[Failure]]]  # each task's failures, in order
+    history: Callable[[], list[Failure]]
+
+
+@contextmanager
+def open_runs(study: Study, expected: int) -> Iterator[Runs]:
     """Dagster's bookkeeping is half of a small run and uses one core, so many runs go side by side in processes."""
-    allowance = Allowance.of(study.resources)
-    workers = min(allowance.threads, runs // _RUNS_PER_WORKER)
-    if workers < 2 or "memory://" in study.model_dump_json():  # such files exist in this process alone
-        yield lambda tasks: map(runner.evaluate, tasks)
-        return
-    arguments = (study, tags, allowance.shared_among(workers))
-    with ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), _start_worker, arguments) as pool:
-        yield lambda tasks: pool.map(_evaluate_in_worker, tasks)
-
-
-def run_plan(study: Study, plan: Plan) -> list[str]:
-    """Days first, then the windows whose days all passed. Returns the errors of the steps that failed."""
-    days = [(day, Work(work.rows, [DAY] * (DAY in work.results))) for day, work in plan.work.items()]
-    windows = [(day, Work(False, [span for span in work.results if span != DAY])) for day, work in plan.work.items()]
-    errors, runs = [], sum(map(bool, (work for _, work in days + windows)))
-    with owned_instance(study) as (instance, tags):
+    with owned_instance(study) as (instance, tags), ExitStack() as stack:
         runner = Runner(study, instance, tags)
-        with (
-            _evaluator(study, runner, tags, runs) as evaluate,
-            progress("Backfilling", runs, " runs", in_logs=True) as advance,
-        ):
-            for tasks in (days, windows):
-                refused = set(runner.graph.store.refused_days(ROWS))
-                for day, work in tasks:
-                    work.results = [s for s in work.results if s == DAY or refused.isdisjoint(s.days(study, day))]
-                for failures in evaluate([(day, work) for day, work in tasks if work]):
-                    errors += failures
-                    advance(1)
-        return errors + (runner.run("history") if history_due(study) else [])
+        count = min(Allowance.of(study.resources).threads, expected // _RUNS_PER_WORKER)
+        if count < 2 or "memory://" in study.model_dump_json():  # such files exist in this process alone
+            yield Runs(lambda tasks: map(runner.evaluate, tasks), runner.history)
+        else:
+            pool = stack.enter_context(_workers(study, tags, count))
+            yield Runs(lambda tasks: pool.map(_evaluate_in_worker, tasks), runner.history)

@@ -10,7 +10,11 @@ from uplift_assets.study.dates import ALL_DATES, Dates, days_between
 Day = date | None  # None is the only partition of a study with no date
 
 
-@dataclass(frozen=True)
+def day_name(day: Day) -> str:
+    return str(day or "all")
+
+
+@dataclass(frozen=True, order=True)
 class Span:
     length: int = 1
 
@@ -20,7 +24,7 @@ class Span:
 
     @property
     def folder(self) -> list[str]:
-        return [self.name] * (self.length > 1)
+        return [] if self.length == 1 else [self.name]
 
     def dates(self, study: Study, day: Day) -> Dates:
         if day is None:

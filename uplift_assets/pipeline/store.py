@@ -1,11 +1,14 @@
-"""The store: one Parquet file for each table and partition, each stamped with what made it."""
+"""The store: one file for each table and partition, each with its provenance."""
 
+import hashlib
 import json
+import os
 import re
-from collections.abc import Iterator, Mapping
-from contextlib import AbstractContextManager, nullcontext, suppress
-from pathlib import Path
-from typing import Any
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
+from pathlib import Path, PurePosixPath
+from typing import Any, NamedTuple
 from uuid import uuid4
 
 import pandas as pd
@@ -13,19 +16,38 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from filelock import FileLock
 
-from uplift_assets.errors import InputError
-from uplift_assets.files.release import VERSION
+from uplift_assets.files.disks import writing
+from uplift_assets.files.scratch import scratch_folder
 from uplift_assets.inputs.files import File, iso_day
-from uplift_assets.pipeline.spans import Day, Span
-from uplift_assets.pipeline.versions import digest
+from uplift_assets.pipeline.fingerprints import digest
+from uplift_assets.pipeline.provenance import METADATA_KEY, Provenance
+from uplift_assets.pipeline.spans import Day, Span, day_name
 from uplift_assets.study import Study
 
-FORMAT = 1
-STAMP_KEY = "uplift_assets"
-ROWS = "trial_rows"
-REPORT = "report"
-LAST_WRITTEN = "verdicts"  # a result whose verdicts file stands is whole
-Stamp = dict[str, Any]
+STATE = ".state"  # whatever is in it can be worked out again
+_SUFFIXES = {"report": ".html", "policy": ".json"}
+DAMAGE = (pa.ArrowException, OSError, KeyError, TypeError, json.JSONDecodeError, UnicodeError)  # from parsing a file
+
+
+class Entry(NamedTuple):
+    """One stored file."""
+
+    span: Span
+    table: str
+    day: Day
+
+    @property
+    def is_parquet(self) -> bool:
+        return self.table not in _SUFFIXES
+
+    @property
+    def name(self) -> str:
+        return "/".join([*self.span.folder, self.table, day_name(self.day) + _SUFFIXES.get(self.table, ".parquet")])
+
+    @property
+    def provenance_name(self) -> str:
+        """A page or a policy is passed on as it is, so its provenance is kept apart, with a digest of its bytes."""
+        return self.name if self.is_parquet else f"{STATE}/provenance/{self.name}"
 
 
 def folder_name(study: Study) -> str:
@@ -35,139 +57,146 @@ def folder_name(study: Study) -> str:
     return re.sub(r"\W+", "_", study.name).strip("_")[:40] + "_" + digest(study.name)[:6]
 
 
-def _bytes(content: pa.Table | str | Path, stamp: Stamp) -> bytes:
-    if isinstance(content, str):
-        return content.encode()
-    sink = pa.BufferOutputStream()
-    pq.write_table(content.replace_schema_metadata({STAMP_KEY: json.dumps(stamp)}), sink)  # type: ignore[union-attr]
-    return bytes(sink.getvalue())
+def write_parquet(path: Path, rows: pa.Table | pa.RecordBatchReader, provenance: Provenance | None) -> None:
+    """With checksums, by which damage shows."""
+    metadata = {METADATA_KEY: provenance.to_json()} if provenance else {}
+    with pq.ParquetWriter(
+        path, rows.schema.with_metadata(metadata), compression="zstd", write_page_checksum=True
+    ) as file:
+        for batch in [rows] if isinstance(rows, pa.Table) else rows:
+            file.write(batch)
 
 
 class Store:
+    """Names are relative to the study's folder in the store, with forward slashes."""
+
     def __init__(self, study: Study) -> None:
-        self.study = study
         self.root = File.at(f"{study.locate(study.schedule.store).rstrip('/')}/{folder_name(study)}")
         self._files = self.root.filesystem
 
-    def url(self, span: Span, table: str, day: Day) -> str:
-        name = f"{day or 'all'}.{'html' if table == REPORT else 'parquet'}"
-        return "/".join([self.root.url, *span.folder, table, name])
+    def url(self, name: str) -> str:
+        return f"{self.root.url}/{name}"
 
-    def new_stamp(self, settings: str, rows: str) -> Stamp:
-        return {"format": FORMAT, "study": self.study.name, "version": VERSION, "settings": settings, "input": rows}
-
-    def stamp(self, span: Span, table: str, day: Day) -> Stamp | None:
-        """None if the file is missing or damaged, which makes it due to be written again."""
-        url = self.url(span, table, day)
-        self._files.invalidate_cache(url)
+    def listing(self, folder: str) -> dict[str, dict[str, Any]]:
+        """What the file system says of each thing in a folder, by its last name."""
+        self._files.invalidate_cache(self.url(folder))
         try:
-            with self._files.open(url, "rb") as binary:
-                stamp: Stamp = json.loads((pq.read_metadata(binary).metadata or {})[STAMP_KEY.encode()])
-        except (FileNotFoundError, pa.ArrowInvalid, KeyError):
-            return None
-        if stamp["format"] > FORMAT:
-            raise InputError(f"{url} was written by uplift_assets {stamp['version']} in a newer format. Upgrade.")
-        return stamp
+            return {PurePosixPath(each["name"]).name: each for each in self._files.ls(self.url(folder), detail=True)}
+        except (FileNotFoundError, NotADirectoryError):
+            return {}
 
-    def has(self, span: Span, table: str, day: Day) -> bool:
-        return bool(self._files.exists(self.url(span, table, day)))
+    def every_file(self) -> list[str]:
+        self._files.invalidate_cache()
+        top = self._files._strip_protocol(self.root.url)
+        return [PurePosixPath(path).relative_to(top).as_posix() for path in self._files.find(top)]
 
-    def days(self, span: Span, table: str) -> set[Day]:
-        names = {Path(name).stem for name in self._listing(self.url(span, table, None).rsplit("/", 1)[0])}
-        return {iso_day(name) for name in names if name == "all" or iso_day(name)}
+    def days(self, span: Span, table: str) -> list[Day]:
+        stems = [PurePosixPath(name).stem for name in self.listing("/".join([*span.folder, table]))]
+        return [iso_day(stem) for stem in sorted(stems) if stem == "all" or iso_day(stem)]
 
-    def read(self, span: Span, table: str, day: Day) -> pd.DataFrame:
-        with self._files.open(self.url(span, table, day), "rb") as binary:
-            return pq.read_table(binary).to_pandas()
-
-    def _listing(self, folder: str) -> list[str]:
-        self._files.invalidate_cache(folder)
+    def read_bytes(self, name: str) -> bytes | None:
+        self._files.invalidate_cache(self.url(name))
         try:
-            return list(self._files.ls(folder, detail=False))
-        except FileNotFoundError:
-            return []
-
-    def _state(self, *parts: str) -> str:
-        return "/".join([self.root.url, ".state", *parts])
-
-    def lock(self, step: str, day: Day) -> AbstractContextManager[Any]:
-        """The system frees it when a run is killed. Remote stores have no locks."""
-        if self.root.is_remote:
-            return nullcontext()
-        self._make_folder(self._state("locks", step))
-        return FileLock(self._state("locks", f"{step}-{day}"))
-
-    def _make_folder(self, url: str) -> None:
-        try:
-            self._files.makedirs(url.rsplit("/", 1)[0], exist_ok=True)
-        except OSError as error:
-            raise InputError(f"The store {self.root.url} cannot be written: {error}. Set schedule.store.") from None
-
-    def publish(
-        self,
-        span: Span,
-        day: Day,
-        contents: Mapping[str, pa.Table | str | Path],
-        stamp: Stamp,
-        replaces: list[str],
-    ) -> None:
-        """Draft everything, withdraw what it replaces, and rename the drafts in. A Path is a finished file.
-
-        A run that is killed part-way leaves some of the old result or some of the new, never both.
-        """
-        prefix = f"{span.name}-{next(iter(contents))}-{day}-"
-        if not self.root.is_remote:  # the caller holds the lock, so these are a killed run's
-            for name in self._listing(self._state("drafts")):
-                if Path(name).name.startswith(prefix):
-                    self._files.rm_file(name)
-        drafts = {table: self._state("drafts", f"{prefix}{uuid4().hex}.tmp") for table in contents}
-        for table, content in contents.items():
-            self._make_folder(drafts[table])
-            if isinstance(content, Path):
-                self._files.put_file(str(content), drafts[table])
-            else:
-                self._files.pipe_file(drafts[table], _bytes(content, stamp))
-        self.withdraw(span, replaces, day)
-        for table in sorted(contents, key=lambda table: table == LAST_WRITTEN):
-            self._move(drafts[table], self.url(span, table, day))
-
-    def _move(self, draft: str, final: str) -> None:
-        self._make_folder(final)
-        if self.root.is_remote:
-            self._files.cp_file(draft, final)
-            self._files.rm_file(draft)
-        else:
-            Path(draft).replace(final)
-
-    def withdraw(self, span: Span, tables: list[str], day: Day) -> None:
-        for table in sorted(tables, key=lambda table: table != LAST_WRITTEN):
-            with suppress(FileNotFoundError):
-                self._files.rm_file(self.url(span, table, day))
-
-    def recall(self, *name: str) -> Any:
-        """A note that a step left. Notes can always be worked out again."""
-        try:
-            return json.loads(self._files.cat_file(self._state(*name)))
-        except (FileNotFoundError, NotADirectoryError, ValueError):
+            return bytes(self._files.cat_file(self.url(name)))
+        except (FileNotFoundError, NotADirectoryError):
             return None
 
-    def note(self, *name: str, value: Any) -> None:
-        """A value of None removes the note."""
-        if value is None:
-            with suppress(FileNotFoundError):
-                self._files.rm_file(self._state(*name))
+    @contextmanager
+    def parquet(self, name: str) -> Iterator[pq.ParquetFile]:
+        self._files.invalidate_cache(self.url(name))
+        with self._files.open(self.url(name), "rb") as binary:
+            yield pq.ParquetFile(binary, page_checksum_verification=True)
+
+    def read(self, entry: Entry) -> pd.DataFrame:
+        with self.parquet(entry.name) as file:
+            return file.read(use_threads=False).to_pandas(use_threads=False)
+
+    def download(self, name: str, to: Path) -> None:
+        self._files.get_file(self.url(name), str(to))
+
+    def provenance(self, entry: Entry, *, verify: bool = False) -> Provenance | None:
+        """None if the file is missing or damaged. With `verify`, all of it is read to find out."""
+        try:
+            if entry.is_parquet:
+                with self.parquet(entry.name) as file:
+                    found = Provenance.parse(file.metadata.metadata[METADATA_KEY.encode()], self.url(entry.name))
+                    for _ in file.iter_batches(use_threads=False) if verify else []:
+                        pass
+                return found
+            found = Provenance.parse(self.read_bytes(entry.provenance_name) or "", self.url(entry.name))
+            return found if found.about["sha256"] == _sha256(self.read_bytes(entry.name)) else None
+        except DAMAGE as error:
+            if _is_the_systems(error):
+                raise
+            return None
+
+    @contextmanager
+    def lock(self, *name: str) -> Iterator[None]:
+        """Saves work where two runs meet. Nothing rests on it: a store behind a URL has no locks."""
+        if self.root.is_remote:
+            yield
             return
-        draft = self._state("drafts", f"note-{uuid4().hex}.tmp")
-        self._make_folder(draft)
-        self._files.pipe_file(draft, json.dumps(value).encode())
-        self._move(draft, self._state(*name))
+        lock = FileLock(self.url(f"{STATE}/locks/{'-'.join(name)}"))
+        with writing(f"The store {self.root.url}"):
+            lock.acquire()
+        try:
+            yield
+        finally:
+            lock.release()
 
-    def refusal(self, step: str, day: Day) -> Any:
-        """The stamp and faults of the input that a step last refused, while that stands."""
-        return self.recall("refused", step, str(day or "all"))
+    def write(self, name: str, fill: Callable[[Path], object], *, durable: bool = False) -> None:
+        """`fill` writes a local draft, which then takes the file's place in one move."""
+        beside = None if self.root.is_remote else self.url(f"{STATE}/drafts")  # a rename cannot cross disks
+        with writing(f"The store {self.root.url}"), scratch_folder(beside) as folder:
+            draft = folder / "draft"
+            fill(draft)
+            self._files.makedirs(self.url(name).rsplit("/", 1)[0], exist_ok=True)
+            if self.root.is_remote:
+                uploaded = self.url(f"{STATE}/drafts/{uuid4().hex}")
+                self._files.makedirs(self.url(f"{STATE}/drafts"), exist_ok=True)
+                self._files.put_file(str(draft), uploaded)
+                self._files.cp_file(uploaded, self.url(name))
+                self._files.rm_file(uploaded)
+                return
+            if durable:
+                with draft.open("rb+") as file:
+                    os.fsync(file.fileno())
+            draft.replace(self.url(name))
 
-    def set_refusal(self, step: str, day: Day, stamp: Stamp | None, faults: Any = None) -> None:
-        self.note("refused", step, str(day or "all"), value=stamp and stamp | {"faults": faults})
+    def write_text(self, entry: Entry, text: str | None, provenance: Provenance) -> None:
+        """A text of None records that there is nothing to publish."""
+        content = None if text is None else text.encode()
+        if content is None:
+            self.remove(entry.name)
+        else:
+            self.write(entry.name, lambda draft: draft.write_bytes(content))
+        signed = replace(provenance, about=provenance.about | {"sha256": _sha256(content)})
+        self.write(entry.provenance_name, lambda draft: draft.write_text(signed.to_json()))
 
-    def refused_days(self, step: str) -> Iterator[Day]:
-        return (iso_day(Path(name).name) for name in self._listing(self._state("refused", step)))
+    def remove(self, name: str) -> None:
+        with writing(f"The store {self.root.url}"), suppress(FileNotFoundError):
+            self._files.rm_file(self.url(name))
+
+    def recall(self, name: str) -> Any:
+        """A note that a step left, or None."""
+        try:
+            return json.loads(self.read_bytes(f"{STATE}/{name}") or "null")
+        except ValueError:
+            return None
+
+    def note(self, name: str, value: Any) -> None:
+        """A value of None removes the note."""
+        if value is not None:
+            self.write(f"{STATE}/{name}", lambda draft: draft.write_text(json.dumps(value)))
+        elif self.read_bytes(f"{STATE}/{name}") is not None:
+            self.remove(f"{STATE}/{name}")
+
+
+def _sha256(content: bytes | None) -> str | None:
+    return None if content is None else hashlib.sha256(content).hexdigest()
+
+
+def _is_the_systems(error: BaseException) -> bool:
+    """A file that cannot be reached is not damaged, and must not be replaced. Arrow's own errors have no number."""
+    is_absent = isinstance(error, FileNotFoundError | NotADirectoryError)
+    return isinstance(error, OSError) and not is_absent and (error.errno is not None or type(error) is not OSError)

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-from uplift_assets.definitions import STUDIES_VARIABLE, build_definitions
+from uplift_assets.pipeline.automation import STUDIES_VARIABLE, build_definitions
 from uplift_assets.pipeline.instance import dagster_home
 from uplift_assets.study import Study
 

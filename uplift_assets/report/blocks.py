@@ -3,15 +3,13 @@
 from dataclasses import dataclass
 from typing import Any
 
-import pandas as pd
-import pyarrow as pa
-
 from uplift_assets.errors import counted
 from uplift_assets.results import words
-from uplift_assets.results.evaluation import Evaluation
-from uplift_assets.results.findings import Measure, verdict_measure
+from uplift_assets.results.result import Result
+from uplift_assets.results.tables import Row, main_rows, records
+from uplift_assets.study.losses import FORECAST_METRICS
+from uplift_assets.study.settings import Measure
 
-Record = dict[str, Any]
 MOST_ROWS = 300
 
 
@@ -31,12 +29,7 @@ class Table:
     note: str = ""
 
 
-def records(table: pd.DataFrame) -> list[Record]:
-    """With None for nulls."""
-    return pa.Table.from_pandas(table, preserve_index=False).to_pylist()
-
-
-def _cell(row: Record | None, *, signed: bool = False) -> str:
+def _cell(row: Row | None, *, signed: bool = False) -> str:
     if row is None:
         return "–"
     numbers = (float("nan") if row[name] is None else row[name] for name in ("estimate", "low", "high"))
@@ -48,24 +41,26 @@ def _spaced(name: str) -> str:
 
 
 class Blocks:
-    def __init__(self, result: Evaluation) -> None:
-        self.result, self.study, self.measure = result, result.study, verdict_measure(result.study)
-        main = result.metrics[(result.metrics["segment"] == "all") & (result.metrics["resample"] == "client")]
+    def __init__(self, result: Result) -> None:
+        self.result, self.study, self.measure = result, result.study, result.study.verdict_measure
+        main = main_rows(result.metrics)
         self._metrics = {
             (row["model"], Measure(*(row[name] for name in Measure._fields))): row for row in records(main)
         }
         self._verdicts, self._checks = records(result.verdicts), records(result.checks)
 
-    def metric(self, model: str, *measure: Any) -> Record | None:
+    def metric(self, model: str, *measure: Any) -> Row | None:
         return self._metrics.get((model, Measure(*measure)))
 
     @property
     def scope(self) -> str:
         result = self.result
-        parts = [counted(result.rows, "row"), counted(result.clients, "client"), str(result.dates) * bool(result.dates)]
+        parts = [counted(result.rows, "row"), counted(result.clients, "client")]
+        if result.dates:
+            parts.append(str(result.dates))
         if self.study.estimate.replicates:
             parts.append(f"{words.percent(self.study.estimate.confidence)} intervals")
-        return ", ".join(filter(None, parts))
+        return ", ".join(parts)
 
     def notices(self) -> list[Notice]:
         """The answer, then whatever should give pause."""
@@ -104,7 +99,7 @@ class Blocks:
         study, outcome = self.study, self.study.objective
         columns: dict[str, Any]
         if study.kind == "forecast":
-            columns = {label: (metric, outcome) for metric, label in words.FORECAST_METRICS.items()}
+            columns = {metric.label: (name, outcome) for name, metric in FORECAST_METRICS.items()}
         else:
             columns = {
                 f"gain at {words.place(axis, at)}": ("gain", outcome, None, axis, at)
@@ -123,7 +118,7 @@ class Blocks:
         columns = {label: key for label, key in columns.items() if any(self.metric(m, *key) for m in models)}
         rows = [
             [
-                name + f" ({model.version})" * bool(model.version),
+                f"{name} ({model.version})" if model.version else name,
                 *(_cell(self.metric(name, *k)) for k in columns.values()),
             ]
             for name, model in models.items()
@@ -153,9 +148,8 @@ class Blocks:
                     words.digits(row["estimate"]) if row and label in ("spent", "promised") else _cell(row)
                     for label, row in found.items()
                 ]
-                rows += [[words.place(axis, at) * (model == next(iter(study.models))), model, *cells]] * bool(
-                    found["spent"]
-                )
+                if found["spent"]:
+                    rows.append([words.place(axis, at) if model == next(iter(study.models)) else "", model, *cells])
         note = "Per unit of the whole population, against giving everybody control."
         return Table("At each budget", ["limit", "model", *columns], rows[:MOST_ROWS], 2, note)
 
@@ -169,15 +163,19 @@ class Blocks:
         return "Checks: " + ", ".join(f"{counts[s]} {label}" for s, label in labels.items() if s in counts) + "."
 
     def influence(self) -> Table:
+        """Clients are named by rank, since a page gets passed around."""
+        by_model = self.result.influence.groupby("model", sort=False)
         rows = [
             [
                 r["model"],
-                r["client"],
+                f"client {r['rank']}",
                 f"{r['size']:,.10g}",
                 words.percent(r["share"]),
                 words.digits(r["without"], signed=True),
             ]
-            for r in records(self.result.influence.groupby("model", sort=False).head(5))
+            for r in records(self.result.influence.assign(rank=by_model.cumcount() + 1).query("rank <= 5"))
         ]
         header = ["model", "client", "rows", "share of the difference", "difference without it"]
-        return Table("The most influential clients", header, rows, 2)
+        return Table(
+            "The most influential clients", header, rows, 2, "Their ids are in the influence table, in this order."
+        )

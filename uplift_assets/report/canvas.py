@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from uplift_assets.results.evaluation import Evaluation
+from uplift_assets.results.result import Result
 
 Figure = dict[str, Any]
 Points = dict[str, np.ndarray]
@@ -26,7 +26,7 @@ def plain(text: object) -> str:
 
 
 class Canvas:
-    def __init__(self, result: Evaluation, most_points: int = 2000) -> None:
+    def __init__(self, result: Result, most_points: int = 2000) -> None:
         self.result, self.study, self._most_points = result, result.study, most_points
         curves = result.curves[result.curves["segment"] == "all"]
         self._numbers = {name: curves[name].to_numpy() for name in ("x", "y", "low", "high", "subsidy_rate")}
@@ -62,7 +62,7 @@ class Canvas:
 
     def model_line(self, model: str, points: Points, *, band: bool = True, **extra: Any) -> list[Figure]:
         shade = min(_SHADE, 2 * _SHADE / len(self.study.models))  # many bands must not hide the lines
-        return line(model, points, *self.pen(model), shade=shade * band, **extra)
+        return line(model, points, *self.pen(model), shade=shade if band else 0, **extra)
 
 
 def line(

@@ -8,7 +8,7 @@ import pandas as pd
 
 from uplift_assets.report.canvas import GREY, Canvas, Figure, Points, figure, line, plain, rule, whiskers
 from uplift_assets.results import words
-from uplift_assets.results.findings import verdict_comparisons
+from uplift_assets.results.tables import verdict_comparisons
 from uplift_assets.stats.paths import divide
 
 Variants = Iterator[tuple[dict[str, str], Figure]]
@@ -23,7 +23,7 @@ def _gain_title(canvas: Canvas, outcome: str) -> str:
 
 def _limit_rules(canvas: Canvas, axis: str, widest: float) -> list[Figure]:
     limits = [at for kind, at in canvas.study.spending_limits if kind == axis and at <= widest]
-    return [rule("x", at, f" {words.place(axis, at)}" * (not place)) for place, at in enumerate(limits)]
+    return [rule("x", at, "" if place else f" {words.place(axis, at)}") for place, at in enumerate(limits)]
 
 
 def _shown(points: Points, against: str, show: str) -> Points:
@@ -36,11 +36,13 @@ def _shown(points: Points, against: str, show: str) -> Points:
 
 def ras(canvas: Canvas) -> Variants:
     study = canvas.study
-    axes = ["cost", "subsidy rate"][: 1 + bool(study.revenue)][:: -1 if study.decision.subsidy_rates else 1]
+    axes = ["cost", "subsidy rate"] if study.revenue else ["cost"]
+    if study.decision.subsidy_rates:
+        axes.reverse()
     for outcome, against, show in itertools.product(study.data.outcomes, axes, ["gain", "ROI"]):
         traces = [
             trace
-            for model in [*study.models, *["flat", "best_mix"][: 2 - (show == "ROI")]]
+            for model in [*study.models, *(["flat"] if show == "ROI" else ["flat", "best_mix"])]
             for trace in canvas.model_line(
                 model, _shown(canvas.points("ras", model, outcome), against, show), band=model in study.models
             )
@@ -170,12 +172,11 @@ def concentration(canvas: Canvas) -> Variants:
         }
         bars |= {"x": rows["share"].to_numpy(), "y": np.arange(len(rows)), "hoverinfo": "x"}
         bars |= {"text": rows["share"].map(words.percent).tolist(), "textposition": "outside", "cliponaxis": False}
-        traces = [bars] * bool(rows["share"].notna().any())
-        labels = [f"client {client}" for client in rows["client"]]
+        labels = [f"client {rank}" for rank in range(1, len(rows) + 1)]
         # Always up to 100%, so that a small share looks small.
         axis = _PERCENT | {"range": [min(rows["share"].min(), 0) * 1.2 - 0.2, max(rows["share"].max() * 1.2, 1)]}
-        if traces:
-            yield {"model": model}, _by_category(traces, labels, "share of the net difference", xaxis=axis)
+        if rows["share"].notna().any():
+            yield {"model": model}, _by_category([bars], labels, "share of the net difference", xaxis=axis)
 
 
 def _forest(canvas: Canvas, rows: pd.DataFrame, labels: pd.Series) -> Figure:

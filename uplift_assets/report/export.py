@@ -1,25 +1,23 @@
 """A result as a folder of files."""
 
 import json
-import os
 from contextlib import ExitStack
 from pathlib import Path
 
 import pyarrow as pa
 
-from uplift_assets.files.atomic import replacing
+from uplift_assets.files.atomic import AnyPath, replacing
 from uplift_assets.files.release import VERSION
 from uplift_assets.files.spreadsheet import write_csv
-from uplift_assets.report.blocks import records
 from uplift_assets.report.page import report_html
-from uplift_assets.results.evaluation import Evaluation
-from uplift_assets.results.tables import TABLES
+from uplift_assets.results.result import Result
+from uplift_assets.results.tables import TABLES, records
 
 # A result is passed around, and a URL or a query may hold a password.
 _PRIVATE = {"data": {"path", "query", "database", "known_clients"}, "models": {"__all__": {"path"}}, "schedule": True}
 
 
-def result_json(result: Evaluation) -> str:
+def result_json(result: Result) -> str:
     tables = {name: records(getattr(result, name)) for name in ("verdicts", "checks", "metrics", "comparisons")}
     about = {
         "format": 1,
@@ -35,12 +33,12 @@ def result_json(result: Evaluation) -> str:
     return json.dumps(finite, ensure_ascii=False) + "\n"
 
 
-def write_folder(result: Evaluation, folder: str | os.PathLike[str]) -> None:
+def write_folder(result: Result, folder: AnyPath, inputs: list[str]) -> None:
     """Every file is drafted before any is replaced, so a failure leaves the earlier result whole."""
     with ExitStack() as drafts:
         for name in TABLES:
             table = pa.Table.from_pandas(getattr(result, name), preserve_index=False)
-            draft = drafts.enter_context(replacing(Path(folder, f"{name}.csv")))
+            draft = drafts.enter_context(replacing(Path(folder, f"{name}.csv"), inputs))
             write_csv(draft, table.schema, table.to_batches(), for_excel=True)
         for name, text in (("result.json", result_json(result)), ("report.html", report_html(result))):
-            drafts.enter_context(replacing(Path(folder, name))).write_text(text, encoding="utf-8")
+            drafts.enter_context(replacing(Path(folder, name), inputs)).write_text(text, encoding="utf-8")

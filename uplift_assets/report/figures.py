@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from uplift_assets.errors import InputError, listing, suggestion
 from uplift_assets.report import charts
 from uplift_assets.report.canvas import Canvas, Figure
-from uplift_assets.results.evaluation import Evaluation
+from uplift_assets.results.result import Result
 
 if TYPE_CHECKING:
     import plotly.graph_objects
@@ -106,7 +106,7 @@ CHARTS = {
 }
 
 
-def plot(result: Evaluation, name: str | None, choices: dict[str, str]) -> "plotly.graph_objects.Figure":
+def plot(result: Result, name: str | None, choices: dict[str, str]) -> "plotly.graph_objects.Figure":
     from plotly.graph_objects import Figure as PlotlyFigure
 
     name = name or ("ras" if result.study.kind == "uplift" else "intervals")

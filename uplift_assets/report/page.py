@@ -13,7 +13,7 @@ from uplift_assets.files.release import VERSION
 from uplift_assets.report.blocks import Blocks
 from uplift_assets.report.canvas import Canvas
 from uplift_assets.report.figures import CHARTS
-from uplift_assets.results.evaluation import Evaluation
+from uplift_assets.results.result import Result
 
 _FIGURE_BYTES = 2_400_000  # with plotly itself and the tables, under 8 MB
 _THINNINGS = [(240, 1000), (60, 1000), (20, 1000), (20, 12), (12, 3)]  # points of a curve, variants of a chart
@@ -31,7 +31,7 @@ def _packed(values: np.ndarray) -> dict[str, str]:
         return {"dtype": "f4", "bdata": base64.b64encode(values.astype("<f4").tobytes()).decode()}
 
 
-def _figures(result: Evaluation) -> tuple[dict[str, Any], str]:
+def _figures(result: Result) -> tuple[dict[str, Any], str]:
     for points, most in _THINNINGS:
         canvas = Canvas(result, points)
         figures = {name: variants[:most] for name, chart in CHARTS.items() if (variants := chart.variants(canvas))}
@@ -41,7 +41,7 @@ def _figures(result: Evaluation) -> tuple[dict[str, Any], str]:
     return figures, encoded.replace("<", "\\u003c")  # no name can end the script element
 
 
-def report_html(result: Evaluation) -> str:
+def report_html(result: Result) -> str:
     figures, encoded = _figures(result)
     controls = {
         name: {key: list(dict.fromkeys(chosen[key] for chosen, _ in variants)) for key in variants[0][0]}
@@ -58,5 +58,5 @@ def report_html(result: Evaluation) -> str:
     )
 
 
-def notebook_html(result: Evaluation) -> str:
+def notebook_html(result: Result) -> str:
     return _template("notebook.html").render(study=result.study, blocks=Blocks(result))

@@ -6,7 +6,7 @@ import numpy as np
 
 from uplift_assets.report.canvas import Canvas
 from uplift_assets.report.summary import printable
-from uplift_assets.results.evaluation import Evaluation
+from uplift_assets.results.result import Result
 from uplift_assets.results.words import digits
 
 _LEFT, _RIGHT, _TOP, _BOTTOM = 64, 470, 30, 290
@@ -16,7 +16,7 @@ def _text(x: float, y: float, text: str, anchor: str = "start", colour: str = "#
     return f'<text x="{x:.0f}" y="{y:.0f}" text-anchor="{anchor}" fill="{colour}">{escape(printable(text))}</text>'
 
 
-def ras_svg(result: Evaluation) -> str | None:
+def ras_svg(result: Result) -> str | None:
     canvas, study = Canvas(result, 60), result.study
     curves = {m: p for m in [*study.models, "flat", "best_mix"] if (p := canvas.points("ras", m, study.objective))}
     if not curves:
@@ -35,7 +35,7 @@ def ras_svg(result: Evaluation) -> str | None:
         if model in study.models:
             band = path(np.append(x, x[::-1]), np.append(points["low"], points["high"][::-1]))
             parts.append(f'<polygon points="{band}" fill="{colour}" opacity="0.15"/>')
-        dashes = ' stroke-dasharray="5 4"' * (dash != "solid")
+        dashes = "" if dash == "solid" else ' stroke-dasharray="5 4"'
         parts.append(
             f'<polyline points="{path(x, points["y"])}" fill="none" stroke="{colour}" stroke-width="2"{dashes}/>'
         )

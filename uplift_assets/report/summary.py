@@ -4,7 +4,7 @@ import re
 import textwrap
 
 from uplift_assets.report.blocks import Blocks, Table
-from uplift_assets.results.evaluation import Evaluation
+from uplift_assets.results.result import Result
 
 _WIDTH = 110
 
@@ -34,7 +34,7 @@ def markdown_table(table: Table) -> str:
     )
 
 
-def as_text(result: Evaluation) -> str:
+def as_text(result: Result) -> str:
     blocks = Blocks(result)
     notices = [
         textwrap.fill(printable(f"{notice.label.upper()}: {notice.text}"), _WIDTH, subsequent_indent="  ")
@@ -44,7 +44,7 @@ def as_text(result: Evaluation) -> str:
     return "\n\n".join([title, "\n".join(notices), *map(_text_table, blocks.summary()), blocks.check_counts()])
 
 
-def as_markdown(result: Evaluation) -> str:
+def as_markdown(result: Result) -> str:
     blocks = Blocks(result)
     notices = [f"**{notice.label.capitalize()}.** {markdown_text(notice.text)}" for notice in blocks.notices()]
     title = f"### {markdown_text(result.study.name)}"

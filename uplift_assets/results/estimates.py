@@ -1,100 +1,167 @@
-"""Replicates to the rows of `metrics`, `comparisons` and `curves`."""
+"""From totals to every table but the verdict's."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from uplift_assets.results.findings import Curve, Findings, Statistic, rivals
-from uplift_assets.results.tables import table_from_columns
+from uplift_assets.results.concentration import Concentration
+from uplift_assets.results.findings import Curve, Findings, Statistic
+from uplift_assets.results.method import Method
+from uplift_assets.results.tables import Row, table_from_columns, table_from_rows
 from uplift_assets.stats.paths import difference
-from uplift_assets.stats.resampling import FEWEST_FOR_INTERVAL, FEWEST_FOR_VERDICT, Resampling
+from uplift_assets.stats.resampling import FEWEST_FOR_INTERVAL, FEWEST_FOR_VERDICT, Way
 from uplift_assets.study import Study
-
-Row = dict[str, Any]
-Pair = tuple[str | None, Statistic]  # a baseline, if the statistic is a difference from one
-_NOT_COMPARED = ("coverage", "top_clients_share", "baseline_error_on_missed", "group_ratio_slope")
+from uplift_assets.totals.sums import ALL, EmptySegment, Segment, SegmentTotals
 
 
-def differences(study: Study, statistics: list[Statistic]) -> Iterator[Pair]:
+class Estimates(NamedTuple):
+    metrics: pd.DataFrame
+    comparisons: pd.DataFrame
+    curves: pd.DataFrame
+    influence: pd.DataFrame
+    trend: pd.DataFrame
+
+
+def estimate_tables(method: Method, study: Study, segments: Iterable[Segment]) -> Estimates:
+    """Only one segment's replicates are held at a time."""
+    rows: dict[str, list[Row]] = {name: [] for name in Estimates._fields if name != "curves"}
+    curves: list[tuple[str, Curve]] = []
+    for totals in segments:
+        if isinstance(totals, EmptySegment):
+            rows["metrics"] += _empty_rows(study, totals)
+            continue
+        findings = method.estimate(method.read(study, totals))
+        own, changes = list(findings.statistics), list(_differences(method, study, findings.statistics))
+        if totals.name == ALL:
+            rows["trend"] += _trend_rows(study, findings)
+            for concentration in _concentrations(method, study, findings, changes):
+                own += concentration.statistics()
+                rows["influence"] += concentration.rows()
+        rows["metrics"] += _estimate_rows(study, totals, findings, own)
+        rows["comparisons"] += _estimate_rows(study, totals, findings, changes)
+        curves += [(totals.name, curve) for curve in findings.curves]
+    return Estimates(curves=_curves_table(curves), **{name: table_from_rows(name, rows[name]) for name in rows})
+
+
+def _differences(method: Method, study: Study, statistics: list[Statistic]) -> Iterator[Statistic]:
     known = {(statistic.model, statistic.measure): statistic for statistic in statistics}
     for new in statistics:
-        if new.model in study.models and new.measure.metric not in _NOT_COMPARED:
-            for rival in rivals(study, new.model):
+        if new.model in study.models and method.metrics[new.measure.metric].is_compared:
+            for rival in study.rivals(new.model):
                 if old := known.get((rival, new.measure)):
-                    change = difference(new.values, old.values)
-                    yield rival, Statistic(new.model, new.measure, change, new.if_null, new.divisor)
+                    yield replace(new, values=difference(new.values, old.values), baseline=rival)
 
 
-def estimate_rows(study: Study, segment: str, findings: Findings, pairs: list[Pair]) -> Iterator[Row]:
+def _concentrations(method: Method, study: Study, findings: Findings, changes: list[Statistic]) -> list[Concentration]:
+    if len(findings.resampler.sample.groups.followed) < 2:
+        return []
+    measure = study.verdict_measure
+    return [
+        Concentration.of(findings.resampler, change, method.metrics[measure.metric])
+        for change in changes
+        if change.measure == measure and change.baseline == study.baseline
+    ]
+
+
+def _trend_rows(study: Study, findings: Findings) -> Iterator[Row]:
+    resampler, measure = findings.resampler, study.verdict_measure
+    for statistic in findings.statistics:
+        if statistic.measure == measure:
+            for day, value in zip(resampler.sample.days, statistic.values[resampler.each_day], strict=True):
+                yield {"date": str(day), "model": statistic.model, "metric": measure.metric, "estimate": value}
+
+
+def _empty_rows(study: Study, segment: EmptySegment) -> list[Row]:
+    shared = {"segment": segment.name, "resample": "client", "rows": 0, "clients": 0, "coverage": 0.0}
+    return [{"model": m, **study.verdict_measure._asdict(), **shared, "note": segment.why} for m in study.models]
+
+
+class _Interval(NamedTuple):
+    estimate: float
+    low: float
+    high: float
+    std_error: float
+
+
+def _estimate_rows(study: Study, totals: SegmentTotals, findings: Findings, found: list[Statistic]) -> Iterator[Row]:
     shared = {
-        "segment": segment,
-        "rows": findings.rows,
-        "clients": findings.slots.clients,
-        "coverage": findings.coverage,
+        "segment": totals.name,
+        "rows": totals.rows_used,
+        "clients": totals.groups.clients,
+        "coverage": totals.rows_used / totals.scope.rows,
     }
     versions = {name: model.version for name, model in study.models.items()}
     for way in findings.resampler.ways:
-        by_client = way.name == "client"
-        if not by_client and not study.estimate.replicates:
-            continue
-        # Only some statistics are drawn by day and week, and a few are not drawn at all.
-        shortest = 1 if by_client else way.columns.stop + 1
-        chosen = [pair for pair in pairs if len(pair[1].values) >= shortest and (by_client or way.available > 1)]
-        values = _stacked([statistic.values for _, statistic in chosen], way)
-        ends = np.column_stack([values[:, 0], *way.bounds(values), way.spread(values)])
-        ends[np.isnan(ends[:, 0]), 1:] = np.nan
-        ends[np.isnan(ends[:, 1]), 3] = np.nan
-        low, high = way.bounds(_stacked([s.divisor for _, s in chosen if s.divisor is not None], way))
-        covers_zero = iter((low <= 0) & (high >= 0))
-        for (baseline, statistic), numbers in zip(chosen, ends.tolist(), strict=True):
-            unstable = statistic.divisor is not None and bool(next(covers_zero))
+        chosen = found
+        if way.name != "client":
+            if not study.estimate.replicates or way.available == 1:
+                continue
+            chosen = [statistic for statistic in found if len(statistic.values) > way.columns.stop]  # drawn this way
+        for statistic, interval, is_unstable in zip(
+            chosen, _intervals(chosen, way), _unstable(chosen, way), strict=True
+        ):
             yield {
                 "model": statistic.model,
                 "version": versions.get(statistic.model),
-                "baseline": baseline,
+                "baseline": statistic.baseline,
                 **statistic.measure._asdict(),
                 **shared,
                 "resample": way.name,
-                **dict(zip(("estimate", "low", "high", "std_error"), numbers, strict=True)),
-                "note": _note(study, way, statistic, numbers, unstable) or findings.too_thin,
+                **interval._asdict(),
+                "note": _note(study, way, statistic, interval, is_unstable) or findings.too_thin,
             }
 
 
-def _stacked(rows: list[np.ndarray], way: Resampling) -> np.ndarray:
-    table = np.full((len(rows), way.columns.stop), np.nan)
-    for into, row in zip(table, rows, strict=True):
-        into[: len(row)] = row[: len(into)]
+def _stacked(replicates: list[np.ndarray], way: Way) -> np.ndarray:
+    """A statistic that is not resampled has nulls for replicates."""
+    table = np.full((len(replicates), way.columns.stop), np.nan)
+    for into, values in zip(table, replicates, strict=True):
+        into[: len(values)] = values[: len(into)]
     return table
 
 
-def _note(study: Study, way: Resampling, statistic: Statistic, numbers: list[float], unstable: bool) -> str | None:
-    estimate, low = numbers[:2]
-    if np.isnan(estimate):
-        return statistic.if_null or "undefined on these rows"
-    if study.estimate.replicates and not way.has_interval:
+def _intervals(statistics: list[Statistic], way: Way) -> list[_Interval]:
+    values = _stacked([statistic.values for statistic in statistics], way)
+    estimate = values[:, 0]
+    low, high = (np.where(np.isnan(estimate), np.nan, end) for end in way.bounds(values))
+    std_error = np.where(np.isnan(low), np.nan, way.std_error(values))
+    return [_Interval(*numbers) for numbers in np.column_stack([estimate, low, high, std_error]).tolist()]
+
+
+def _unstable(statistics: list[Statistic], way: Way) -> list[bool]:
+    """Whether each is a ratio to a total whose interval covers zero."""
+    low, high = way.bounds(_stacked([each.divisor for each in statistics if each.divisor is not None], way))
+    covers_zero = iter((low <= 0) & (high >= 0))
+    return [each.divisor is not None and bool(next(covers_zero)) for each in statistics]
+
+
+def _note(study: Study, way: Way, statistic: Statistic, interval: _Interval, is_unstable: bool) -> str | None:
+    if np.isnan(interval.estimate):
+        return statistic.if_null or "the metric is undefined on these rows"
+    if study.estimate.replicates and not way.replicates:
         return f"no interval from under {FEWEST_FOR_INTERVAL} {way.name}s"
-    if way.has_interval and np.isnan(low) and len(statistic.values) > 1:
-        return "no interval: undefined in over a tenth of the replicates"
-    if unstable:
+    if way.replicates and np.isnan(interval.low) and len(statistic.values) > 1:
+        return f"no interval: in over a tenth of the replicates {statistic.if_null or 'the metric is undefined'}"
+    if is_unstable:
         return "unstable: the total that this ratio divides by may be zero"
-    is_rough = not np.isnan(low) and way.available < FEWEST_FOR_VERDICT
-    return f"rough: an interval from under {FEWEST_FOR_VERDICT} {way.name}s may be too narrow" if is_rough else None
+    if not np.isnan(interval.low) and way.available < FEWEST_FOR_VERDICT:
+        return f"rough: an interval from under {FEWEST_FOR_VERDICT} {way.name}s may be too narrow"
+    return None
 
 
-def curves_table(curves: list[tuple[str, Curve]]) -> pd.DataFrame:
-    """From (segment, curve) pairs."""
-    sizes = [len(curve.x) for _, curve in curves]
-    owner = np.repeat(np.arange(len(curves)), np.array(sizes, int))
-    labels = {name: [getattr(c, name) for _, c in curves] for name in ("model", "curve", "outcome", "arm", "baseline")}
-    labels["segment"] = [segment for segment, _ in curves]
+def _curves_table(in_segments: list[tuple[str, Curve]]) -> pd.DataFrame:
+    curves = [curve for _, curve in in_segments]
+    owner = np.repeat(np.arange(len(curves)), np.array([len(curve.x) for curve in curves], int))
+    labels = {name: [getattr(c, name) for c in curves] for name in ("model", "curve", "outcome", "arm", "baseline")}
+    labels["segment"] = [segment for segment, _ in in_segments]
     columns = {name: pa.array(values, pa.large_string()).take(owner) for name, values in labels.items()}
-    points: list[Any] = [(c.x, c.y, *(c.band or (None, None)), c.threshold, c.subsidy_rate) for _, c in curves]
-    for at, name in enumerate(("x", "y", "low", "high", "threshold", "subsidy_rate")):
-        parts = [
-            np.full(size, np.nan) if each[at] is None else each[at] for size, each in zip(sizes, points, strict=True)
-        ]
-        columns[name] = np.concatenate([np.empty(0), *parts])
+    numbers = {name: [getattr(c, name) for c in curves] for name in ("x", "y", "threshold", "subsidy_rate")}
+    numbers |= {end: [getattr(c.band, end, None) for c in curves] for end in ("low", "high")}
+    for name, parts in numbers.items():
+        whole = [np.full(len(c.x), np.nan) if part is None else part for c, part in zip(curves, parts, strict=True)]
+        columns[name] = np.concatenate([np.empty(0), *whole])
     return table_from_columns("curves", columns)

@@ -8,6 +8,10 @@ import pandas as pd
 import pandera.pandas as pandera
 import pyarrow as pa
 
+from uplift_assets.study import Study
+from uplift_assets.study.settings import Measure
+
+Row = dict[str, Any]
 _ARROW = {"str": pa.large_string(), "float64": pa.float64(), "int64": pa.int64()}
 _VERDICTS = ["better", "worse", "no_useful_gain", "undecided", "withheld"]
 _COLUMNS: dict[str, tuple[str, str]] = {
@@ -115,3 +119,25 @@ def table_from_columns(name: str, columns: Mapping[str, Any]) -> pd.DataFrame:
 
 def table_from_rows(name: str, rows: list[dict[str, Any]]) -> pd.DataFrame:
     return table_from_columns(name, {column: [row.get(column) for row in rows] for column in SCHEMAS[name].columns})
+
+
+def records(table: pd.DataFrame) -> list[Row]:
+    """With None for nulls."""
+    return pa.Table.from_pandas(table, preserve_index=False).to_pylist()
+
+
+def rows_of(table: pd.DataFrame, measure: Measure) -> pd.DataFrame:
+    matches = [
+        table[name].isna() if value is None else table[name] == value for name, value in measure._asdict().items()
+    ]
+    return table[np.all(matches, axis=0)]
+
+
+def main_rows(table: pd.DataFrame) -> pd.DataFrame:
+    """Those for all rows, resampled by client."""
+    return table[(table["segment"] == "all") & (table["resample"] == "client")]
+
+
+def verdict_comparisons(study: Study, comparisons: pd.DataFrame) -> pd.DataFrame:
+    """The verdict's differences from the baseline, in every segment and way of resampling."""
+    return rows_of(comparisons[comparisons["baseline"] == study.baseline], study.verdict_measure)

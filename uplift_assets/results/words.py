@@ -5,11 +5,9 @@ from typing import Any
 
 import pandas as pd
 
-from uplift_assets.errors import counted
-from uplift_assets.results.findings import verdict_measure
 from uplift_assets.study import Study
+from uplift_assets.study.losses import FORECAST_METRICS
 
-FORECAST_METRICS = {"mae": "MAE", "mae_per_client": "MAE per client", "rmse": "RMSE", "f1": "F1"}
 _RIVALS = {"flat": "flat (the same arm for everybody)", "best_mix": "best_mix (the best without a model)"}
 
 
@@ -48,16 +46,13 @@ def place(axis: Any, at: float) -> str:
 
 def verdict_quantity(study: Study) -> str:
     """The verdict's metric in the user's units."""
-    measure = verdict_measure(study)
+    measure = study.verdict_measure
     if study.kind == "forecast":
-        return FORECAST_METRICS[measure.metric]
+        return FORECAST_METRICS[measure.metric].label
     where = "on average over all budgets" if measure.at is None else f"at {place(measure.axis, measure.at)}"
-    return f"{study.objective}{' avoided' * (study.sign < 0)} per unit {where}"
+    gain = f"{study.objective} avoided" if study.sign < 0 else study.objective
+    return f"{gain} per unit {where}"
 
 
 def rival(name: str) -> str:
     return _RIVALS.get(name, name)
-
-
-def unmatched_notes(unmatched: dict[str, int]) -> list[str]:
-    return [f"{model}'s file has {counted(count, 'id')} with no row" for model, count in unmatched.items() if count]

@@ -57,7 +57,9 @@ def _quantile_cuts(distribution: Distribution, most: int | None, split_at_zero: 
     # Just under each quantile, so that the last digits of a sum cannot move a cut.
     ends = np.searchsorted(running, running[-1] * (np.arange(1, most + 1) / most - 1e-10))
     before_large_ties = ends[1:][ends[1:] == ends[:-1]] - 1
-    signs = [np.count_nonzero(keys == np.inf) - 1] + [np.count_nonzero(keys > 0) - 1] * split_at_zero
+    signs = [np.count_nonzero(keys == np.inf) - 1]
+    if split_at_zero:
+        signs.append(np.count_nonzero(keys > 0) - 1)
     ends = np.unique(np.concatenate([ends, before_large_ties, signs, [len(keys) - 1]]))
     ends = ends[ends >= 0]
     return keys[ends], np.diff(running[ends], prepend=0)
@@ -93,7 +95,9 @@ def _within_folds(folds: list[Distribution], most: int | None, split_at_zero: bo
     ranks = []
     for thresholds, weights in own:
         from_the_end = 1 - (np.cumsum(weights) - weights / 2) / (weights.sum() or 1)
-        ranks.append(round_keys(from_the_end - 2.0 * (split_at_zero & (thresholds <= 0))))
+        if split_at_zero:
+            from_the_end[thresholds <= 0] -= 2  # after every fold's positive keys
+        ranks.append(round_keys(from_the_end))
     weights = np.concatenate([weights for _, weights in own])
     pooled = choose_cuts([merge_equal(np.concatenate(ranks), weights)], most, split_at_zero)
     # A deployed model has no folds, so its thresholds are the pooled keys at the same depth.

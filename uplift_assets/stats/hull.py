@@ -1,4 +1,9 @@
-"""Each row's walk up the upper concave hull of its (cost, value) points. O(rows × arms × steps)."""
+"""Each row's walk up the upper concave hull of its (cost, value) points. O(rows × arms × steps).
+
+Taking all rows' steps in order of ROI is the path algorithm of Sverdrup, Wu, Athey and Wager, "Qini Curves for
+Multi-Armed Treatment Rules" (2023), as in grf-labs/maq. The hull is found by gift wrapping: from the current arm, go to
+the dearer arm with the steepest slope. tests/test_engine.py holds it to a linear programme.
+"""
 
 from typing import NamedTuple
 

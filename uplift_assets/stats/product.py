@@ -9,7 +9,7 @@ _REPLICATES_IN_CACHE = 256
 
 
 def weighted(sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    """(slots × any shape) and (slots × replicates) give (that shape × replicates)."""
+    """(groups × any shape) and (groups × replicates) give (that shape × replicates)."""
     shape = sums.shape[1:]
     flat = np.ascontiguousarray(sums.reshape(len(sums), int(np.prod(shape))))
     is_sparse = counts.shape[1] >= 50 and np.count_nonzero(flat[::16]) < _SPARSE_BELOW * flat[::16].size
@@ -20,16 +20,16 @@ def weighted(sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
 
 @kernel
 def _skipping_zeros(sums: np.ndarray, counts: np.ndarray) -> np.ndarray:
-    slots, columns = sums.shape
+    groups, columns = sums.shape
     filled = np.zeros(columns, np.uint64)
-    holders = np.zeros((columns, slots + 4), np.uint16)
-    for slot in range(slots):
+    holders = np.zeros((columns, groups + 4), np.uint16)
+    for group in range(groups):
         for column in range(columns):
-            if sums[slot, column] != 0:
-                holders[column, filled[column]] = slot
+            if sums[group, column] != 0:
+                holders[column, filled[column]] = group
                 filled[column] += np.uint64(1)
     product = np.zeros((columns, counts.shape[1]))
-    values = np.zeros(slots + 4)
+    values = np.zeros(groups + 4)
     for start in range(0, counts.shape[1], _REPLICATES_IN_CACHE):
         stop = start + _REPLICATES_IN_CACHE
         for column in range(columns):

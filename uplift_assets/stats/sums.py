@@ -24,7 +24,7 @@ def add_by_arm(sums: np.ndarray, cell: np.ndarray, arm: np.ndarray, values: np.n
 @kernel
 def add_steps(
     sums: np.ndarray,
-    slot: np.ndarray,
+    group: np.ndarray,
     bins: np.ndarray,
     row: np.ndarray,
     source: np.ndarray,
@@ -35,19 +35,19 @@ def add_steps(
     """A step adds the change in each quantity of `table`, which is quantities × arms × rows."""
     for step in range(len(bins)):
         i, a, b = row[step], source[step], target[step]
-        into, at, w = slot[i], bins[step], weight[i]
+        into, at, w = group[i], bins[step], weight[i]
         for q in range(len(table)):
             sums[into, at, q] += w * (table[q, b, i] - table[q, a, i])
 
 
 @kernel
 def add_pair(
-    sums: np.ndarray, slot: np.ndarray, bins: np.ndarray, row: np.ndarray, arm: np.ndarray, values: np.ndarray
+    sums: np.ndarray, group: np.ndarray, bins: np.ndarray, row: np.ndarray, arm: np.ndarray, values: np.ndarray
 ) -> None:
-    """sums[slot, bin, treated or not, q] += values[q, row], for the rows listed."""
+    """sums[group, bin, treated or not, q] += values[q, row], for the rows listed."""
     for at in range(len(row)):
         i = row[at]
-        into, b, side = slot[i], bins[at], np.uint8(arm[i] != 0)
+        into, b, side = group[i], bins[at], np.uint8(arm[i] != 0)
         for q in range(sums.shape[3]):
             sums[into, b, side, q] += values[q, i]
 
@@ -56,7 +56,7 @@ def add_pair(
 def add_balance(
     balance: np.ndarray,
     mix: np.ndarray,
-    slot: np.ndarray,
+    group: np.ndarray,
     band_of_bin: np.ndarray,
     bins: np.ndarray,
     row: np.ndarray,
@@ -64,15 +64,15 @@ def add_balance(
     target: np.ndarray,
     arm: np.ndarray,
     weight: np.ndarray,
-    reach: np.ndarray,
+    ipw_weight: np.ndarray,
 ) -> None:
-    """`balance` is slots × (first step, later) × bands × (each arm's w/p, then w); `mix` is bins × arms moved into."""
+    """`balance` is groups × bands × (first step, later) × (each arm's w/p, then w); `mix` is bins × arms moved into."""
     everyone = np.uint64(balance.shape[3] - 1)
     for step in range(len(bins)):
         i, at = row[step], bins[step]
-        into, later, band, w = slot[i], np.uint8(source[step] != 0), band_of_bin[at], weight[i]
-        balance[into, later, band, arm[i]] += reach[i]
-        balance[into, later, band, everyone] += w
+        into, later, band, w = group[i], np.uint8(source[step] != 0), band_of_bin[at], weight[i]
+        balance[into, band, later, arm[i]] += ipw_weight[i]
+        balance[into, band, later, everyone] += w
         mix[at, source[step]] -= w
         mix[at, target[step]] += w
 

@@ -15,6 +15,7 @@ class Kind(NamedTuple):
     faults: Callable[[Settings], Iterator[str]]
     verdict_measure: Callable[[Settings], Measure]
     without_a_model: tuple[str, ...] = ()  # what every model is also compared with
+    needed_for_totals: tuple[str, ...] = ()  # settings that other kinds need only later
 
 
 def _uplift_faults(study: Settings) -> Iterator[str]:
@@ -105,6 +106,7 @@ KINDS = {
         own_settings={"data": "actual known_clients", "decision": "metric threshold"},
         faults=_forecast_faults,
         verdict_measure=lambda study: Measure(study.decision.metric, study.objective),
+        needed_for_totals=("decision.baseline",),  # it decides which clients are followed
     ),
 }
 

@@ -1,4 +1,4 @@
-"""The forecast metrics. Each is a function of losses summed over rows, which sql/forecast_losses.sql defines."""
+"""The forecast metrics. Each is a function of losses summed over rows, which sql/macros/losses.sql defines."""
 
 from collections.abc import Callable, Mapping
 from typing import Literal, NamedTuple
@@ -12,7 +12,7 @@ Sums = Mapping[str, np.ndarray]  # `rows`, `clients`, each loss, and `client_` +
 
 class ForecastMetric(NamedTuple):
     label: str
-    loss: str  # the one that it rests on, by which clients' influence and skipped rows are judged
+    losses: list[str]  # clients' influence and skipped rows are judged by the first
     compute: Callable[[Sums], np.ndarray]
     better: Literal["higher", "lower"] = "lower"
     is_per_client: bool = False
@@ -21,14 +21,17 @@ class ForecastMetric(NamedTuple):
 
 
 FORECAST_METRICS = {
-    "mae": ForecastMetric("MAE", "absolute", lambda sums: divide(sums["absolute"], sums["rows"])),
+    "mae": ForecastMetric("MAE", ["absolute"], lambda sums: divide(sums["absolute"], sums["rows"])),
     "mae_per_client": ForecastMetric(
-        "MAE per client", "absolute", lambda sums: divide(sums["client_absolute"], sums["clients"]), is_per_client=True
+        "MAE per client",
+        ["absolute"],
+        lambda sums: divide(sums["client_absolute"], sums["clients"]),
+        is_per_client=True,
     ),
-    "rmse": ForecastMetric("RMSE", "squared", lambda sums: np.sqrt(np.abs(divide(sums["squared"], sums["rows"])))),
+    "rmse": ForecastMetric("RMSE", ["squared"], lambda sums: np.sqrt(np.abs(divide(sums["squared"], sums["rows"])))),
     "f1": ForecastMetric(
         "F1",
-        "mistake",
+        ["mistake", "hit"],
         lambda sums: divide(2 * sums["hit"], 2 * sums["hit"] + sums["mistake"]),
         better="higher",
         classifies=True,

@@ -4,6 +4,7 @@ from enum import IntEnum
 from fnmatch import fnmatchcase
 from typing import Any
 
+from uplift_assets.study.kinds import KINDS
 from uplift_assets.study.settings import Settings
 
 
@@ -20,7 +21,7 @@ _FIRST_NEEDED = {
     "data.path": Stage.NEVER,
     "data.query": Stage.NEVER,
     "data.database": Stage.NEVER,
-    "data.skip_dates": Stage.ESTIMATES,
+    "data.skip_dates": Stage.NEVER,  # it chooses days, as the dates asked for do
     "data.goal": Stage.TOTALS,
     "data.design": Stage.TOTALS,
     "models.*.path": Stage.NEVER,
@@ -60,6 +61,8 @@ def settings_up_to(study: Settings, stage: Stage) -> dict[str, Any]:
     found = {}
     for name, value in _flat(study).items():
         first = next((first for pattern, first in _FIRST_NEEDED.items() if fnmatchcase(name, pattern)), Stage.ROWS)
+        if name in KINDS[study.kind].needed_for_totals:
+            first = Stage.TOTALS
         if first <= stage:
             found[name] = value
     found["data.known_clients"] = bool(study.data.known_clients)

@@ -6,128 +6,131 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from uplift_assets.results.clients import client_column
-from uplift_assets.stats.resampling import GROUPS, Slots
+from uplift_assets.stats.groups import EACH_ALONE_UP_TO, HASHED_GROUPS
 from uplift_assets.stats.sketch import scramble
 from uplift_assets.stats.sums import places_in
-from uplift_assets.study import Study
-from uplift_assets.study.models import SCORE
+from uplift_assets.study.models import Points
+from uplift_assets.totals.clients import Clients, client_column
+from uplift_assets.uplift.columns import Columns
 from uplift_assets.uplift.design import Design
-from uplift_assets.uplift.layout import Layout
-from uplift_assets.warehouse.database import Warehouse
+from uplift_assets.warehouse.database import Warehouse, quoted
 from uplift_assets.warehouse.progress import progress
 
 BATCH_ROWS = 61_440 + 8  # not a power of two, whose lines would all fall on the same cache sets
 
 
-def read_numbers(column: Callable[[str], np.ndarray], size: int, layout: Layout, first_line: int = 0) -> np.ndarray:
-    numbers = np.empty((len(layout.columns), size))
-    for line in range(first_line, len(layout.columns)):
-        numbers[line] = 0 if line in layout.unpredicted else column(layout.columns[line])
-    return numbers
-
-
-def predicted_points(study: Study, layout: Layout, rates: np.ndarray, model: str, numbers: np.ndarray) -> np.ndarray:
-    """(value, cost) × arms × rows. A bare score is the value of a move that costs 1."""
-    points = np.empty((2, len(rates), numbers.shape[1]))
-    if not study.models[model].promises:
-        points[0], points[1] = numbers[layout.predictions[model, SCORE]], [[0], [1]]
-        return points
-    np.multiply(numbers[layout.predictions[model, study.objective]], study.sign, out=points[0])
-    basis = numbers[layout.predictions[model, study.cost.basis]] if study.cost.basis else 1
-    np.multiply(rates[:, None], basis, out=points[1])
-    return points
-
-
 class Batch:
     """One stretch of rows as arrays, made by the thread that works on it."""
 
-    def __init__(self, stream: "Stream", record: pa.RecordBatch, first_row: int, by_slot: bool) -> None:
-        design = stream.design
-        self._record, self._stream, self._points = record, stream, dict[str, np.ndarray]()
+    def __init__(self, stream: "Stream", record: pa.RecordBatch, first_row: int, *, sort_by_group: bool) -> None:
+        self.design, self._stream, self._record = stream.design, stream, record
         self.size, self.first_row = len(record), first_row
+        self._points: dict[str, Points] = {}
         self._order: np.ndarray | None = None
-        if by_slot:
+        if sort_by_group:
             # Sums are far larger than the cache; in this order each stretch of them is fetched once.
-            self._order = np.argsort(self.slot.astype(np.uint16), kind="stable")
-            self.slot = self.slot.take(self._order)
-        self.numbers = read_numbers(self._view, self.size, stream.layout)
-        self.outcomes = self.numbers[stream.layout.outcomes]
+            self._order = np.argsort(self.group.astype(np.uint16), kind="stable")
+            self.group = self.group.take(self._order)
+        self.numbers = stream.columns.numbers(self._view, self.size)
+        self.measures = self.numbers[stream.columns.measures]
         self.arm = self._column("arm_index")
-        self.weight = self._column("weight") if design.study.data.weight else np.ones(self.size)
+        self.weight = self._column("weight") if self.design.study.data.weight else np.ones(self.size)
         self.fold = self._column("fold_index") if stream.folds > 1 else None
-        self.nowhere = np.zeros(self.size, np.uint32)
-        self.cell = places_in(design.cells, self._column("cell"), 0, 1) if len(design.cells) > 1 else self.nowhere
+        self.zeros = np.zeros(self.size, np.uint32)
+        self.cell = stream.cell_of(self._column("cell_hash")) if self.design.cell_count > 1 else self.zeros
 
     def _view(self, name: str) -> np.ndarray:
         values = self._record[name].to_numpy()
-        return values if self._order is None else values.take(self._order)
+        return np.asarray(values if self._order is None else values.take(self._order))
 
     def _column(self, name: str) -> np.ndarray:
         return np.require(self._view(name), requirements="W")  # a read-only array would need kernels of its own
 
-    @cached_property
-    def slot(self) -> np.ndarray:
-        slots = self._stream.slots
-        if client_column(self._stream.design.study):
-            return slots.of(self._column("client_hash"))
+    def groups_among(self, hashed_groups: int) -> np.ndarray:
+        """Each row's group, if clients were hashed into so many, a power of two."""
+        groups, followed_hashes = self._stream.clients
+        is_small = groups.clients <= EACH_ALONE_UP_TO
+        if client_column(self.design.study):
+            return places_in(
+                followed_hashes, self._column("client_hash"), 0 if is_small else hashed_groups, hashed_groups
+            )
         rows = np.arange(self.first_row, self.first_row + self.size, dtype=np.uint64)
-        return (rows if slots.clients <= GROUPS else scramble(rows) >> np.uint64(54)).astype(np.uint32)
+        rows = rows if self._order is None else rows.take(self._order)
+        return (rows if is_small else scramble(rows) // np.uint64(2**64 // hashed_groups)).astype(np.uint32)
 
-    def chance(self) -> np.ndarray:
+    @cached_property
+    def group(self) -> np.ndarray:
+        return self.groups_among(HASHED_GROUPS)
+
+    def propensity(self) -> np.ndarray:
         """Of the arm that each row got, in a randomised trial."""
-        design = self._stream.design
-        if design.study.data.propensity:
+        if self.design.study.data.propensity:
             return self._column("propensity")
-        return design.chances.take(self.cell * len(design.arms) + self.arm)
+        return self.design.propensities.take(self.cell * len(self.design.arms) + self.arm)
 
-    def points(self, model: str) -> np.ndarray:
+    def points(self, model: str) -> Points:
         if model not in self._points:
-            design, layout = self._stream.design, self._stream.layout
-            self._points[model] = predicted_points(design.study, layout, design.rates, model, self.numbers)
+            self._points[model] = self._stream.columns.points(model, self.design.rates, self.numbers)
         return self._points[model]
 
 
 class Stream:
-    def __init__(self, warehouse: Warehouse, design: Design, layout: Layout, slots: Slots, folds: int) -> None:
-        self.warehouse, self.design, self.layout, self.slots, self.folds = warehouse, design, layout, slots, folds
+    """Reads the view `used_rows`. A study that fits in memory is read from DuckDB only once."""
+
+    def __init__(
+        self,
+        warehouse: Warehouse,
+        design: Design,
+        columns: Columns,
+        clients: Clients,
+        cell_hashes: np.ndarray,
+        folds: int,
+    ) -> None:
+        self.warehouse, self.design, self.columns, self.clients, self.folds = warehouse, design, columns, clients, folds
+        self._cells_by_hash = np.argsort(cell_hashes).astype(np.uint32)
+        self._cell_hashes = cell_hashes[self._cells_by_hash]
         self._held: list[tuple[pa.RecordBatch, int]] | None = None
 
-    @cached_property
+    def cell_of(self, hashes: np.ndarray) -> np.ndarray:
+        return self._cells_by_hash.take(places_in(self._cell_hashes, hashes, 0, 1))
+
     def _select(self) -> str:
-        data, layout = self.design.study.data, self.layout
-        optional = {
+        data = self.design.study.data
+        is_needed = {
+            "arm_index": True,
             "hash(client) as client_hash": client_column(self.design.study),
-            "cell": len(self.design.cells) > 1,
+            "hash(day, stratum) as cell_hash": self.design.cell_count > 1,
             "weight": data.weight,
             "propensity": data.propensity,
             "fold_index": self.folds > 1,
         }
-        columns = [name for line, name in enumerate(layout.columns) if line not in layout.unpredicted]
-        return f"select arm_index, {', '.join(columns + [name for name in optional if optional[name]])} from used_rows"
+        numbers = dict.fromkeys(quoted(name) for name in self.columns.names if name)
+        return f"select {', '.join([*numbers, *filter(is_needed.get, is_needed)])} from used_rows"
 
     def _records(self) -> Iterator[tuple[pa.RecordBatch, int]]:
+        """Each with the number of its first row."""
         if self._held is not None:
             yield from self._held
             return
-        width = len(self.layout.columns) + 4
+        width = len(self.columns.names) + 4
         fits = 8 * width * self.design.rows < self.warehouse.allowance.memory // 5
         held, first_row = [], 0
-        size = BATCH_ROWS // (1 + width // 64)
-        for record in self.warehouse.connection.sql(self._select).to_arrow_reader(size):
-            held += [(record, first_row)] * fits
+        for record in self.warehouse.connection.sql(self._select()).to_arrow_reader(BATCH_ROWS // (1 + width // 64)):
+            if fits:
+                held.append((record, first_row))
             yield record, first_row
             first_row += len(record)
         if first_row != self.design.rows:
             raise RuntimeError("The input changed while it was being read. Run again once it is written.")
         self._held = held if fits else None
 
-    def run(self, label: str, work: Callable[[Batch], None], *, by_slot: bool = False) -> None:
+    def run(self, label: str, work: Callable[[Batch], None], *, sort_by_group: bool = False) -> None:
         """One pass over the rows. `work` is called from several threads."""
 
         def counted(stretch: tuple[pa.RecordBatch, int]) -> int:
-            work(Batch(self, *stretch, by_slot))
-            return len(stretch[0])
+            record, first_row = stretch
+            work(Batch(self, record, first_row, sort_by_group=sort_by_group))
+            return len(record)
 
         with progress(label, self.design.rows, " rows") as advance:
             for done in self.warehouse.allowance.map(counted, self._records()):

@@ -1,98 +1,130 @@
-"""What the per-arm totals say before any row is ranked: which rows are used, and each one's chance of its arm."""
+"""What the per-arm totals say before any row is ranked: which rows are used, and each one's propensity."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from datetime import date
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
-from uplift_assets.errors import InputError
-from uplift_assets.inputs.arms import Arms
-from uplift_assets.study import Study, limits
-from uplift_assets.warehouse.database import Warehouse
+from uplift_assets.errors import counted, listing
+from uplift_assets.study import Study
+from uplift_assets.study.labels import arm_key
 
 _ROWS_FOR_A_MEAN = 50
 
 
+class Cells(NamedTuple):
+    """A cell is a date and a stratum: the rows among which arms were drawn."""
+
+    date: np.ndarray
+    stratum: np.ndarray
+    of_line: np.ndarray  # the cell of each line of the arm totals
+
+
 @dataclass(frozen=True)
 class Design:
-    """A cell is a date and a stratum. `totals` has a line for each cell, arm and whether predictions are complete."""
-
     study: Study
-    arms: Arms
-    totals: dict[str, np.ndarray]
+    arms: list[str]  # control first
+    absent_arms: list[str]
+    arm_totals: pa.Table  # a line for each cell, arm, and whether predictions are complete
 
-    @classmethod
-    def measure(cls, warehouse: Warehouse, study: Study, arms: Arms) -> "Design":
-        most_rows = limits.CELLS * 2 * len(arms) + 1
-        totals = warehouse.columns("arm_totals", most_rows=min(most_rows, 10 * limits.CELLS))
-        totals["day"] = np.ma.filled(totals["day"], np.datetime64("NaT")).astype("datetime64[D]")
-        design = cls(study, arms, totals)
-        if len(design.cells) > limits.CELLS or len(totals["cell"]) == 10 * limits.CELLS:
-            raise InputError(
-                f"data.strata: dates × strata make more than the limit of {limits.CELLS:,} cells. Is a stratum an id? "
-                "Use coarser strata, or give data.propensity."
-            )
-        return design
+    def __getitem__(self, column: str) -> np.ndarray:
+        return np.asarray(self.arm_totals[column].to_numpy())
 
-    def define_used_rows(self, warehouse: Warehouse) -> None:
-        conditions = ["complete"] * (not self.totals["complete"].all())
-        if self.lacks_an_arm.any():
-            warehouse.connection.register("left_out", pa.table({"cell": self.cells[self.lacks_an_arm]}))
-            conditions.append("cell not in (select cell from left_out)")
-        warehouse.define("used_rows", f"from arm_rows where {' and '.join(conditions) or 'true'}")
+    def per_arm(self, by_label: dict[str, float], default: float = 0.0) -> np.ndarray:
+        """A setting that names arms in any spelling."""
+        by_key = {arm_key(label): value for label, value in by_label.items()}
+        return np.array([by_key.get(arm_key(label), default) for label in self.arms])
 
     @cached_property
-    def cells(self) -> np.ndarray:
-        return np.unique(self.totals["cell"])
+    def arm_of_line(self) -> np.ndarray:
+        labels, label_of_line = np.unique(self["arm"], return_inverse=True)
+        keys = [arm_key(label) for label in self.arms]
+        return np.array([keys.index(arm_key(label)) for label in labels], np.intp)[label_of_line]
 
     @cached_property
-    def cell_of_line(self) -> np.ndarray:
-        return np.searchsorted(self.cells, self.totals["cell"])
+    def cells(self) -> Cells:
+        dates, strata = self["date"], self["stratum"]
+        date_of_line = np.unique(dates, return_inverse=True)[1]
+        stratum_of_line = np.unique(strata, return_inverse=True)[1]
+        pairs = date_of_line * len(strata) + stratum_of_line
+        _, first_line, of_line = np.unique(pairs, return_index=True, return_inverse=True)
+        return Cells(dates[first_line], strata[first_line], of_line)
+
+    @property
+    def cell_count(self) -> int:
+        return len(self.cells.date)
 
     @cached_property
     def cell_weights(self) -> np.ndarray:
         """Cells × arms, of rows with every prediction."""
-        weights, complete = np.zeros((len(self.cells), len(self.arms))), self.totals["complete"]
-        weights[self.cell_of_line[complete], self.totals["arm_index"][complete]] = self.totals["weight"][complete]
+        weights, complete = np.zeros((self.cell_count, len(self.arms))), self["complete"]
+        np.add.at(weights, (self.cells.of_line[complete], self.arm_of_line[complete]), self["weight"][complete])
         return weights
 
     @cached_property
-    def lacks_an_arm(self) -> np.ndarray:
-        """Cells whose shares cannot be counted."""
+    def is_left_out(self) -> np.ndarray:
+        """By cell: its shares would have to be counted, but it lacks an arm."""
         data = self.study.data
-        is_counted = not (data.propensity or data.shares or data.design == "observational")
-        return (self.cell_weights == 0).any(axis=1) & self.cell_weights.any(axis=1) & is_counted
+        if data.propensity or data.shares or data.design == "observational":
+            return np.zeros(self.cell_count, bool)
+        return np.asarray((self.cell_weights == 0).any(axis=1) & self.cell_weights.any(axis=1))
 
     @cached_property
-    def used(self) -> np.ndarray:
-        return self.totals["complete"] & ~self.lacks_an_arm[self.cell_of_line]
+    def is_used(self) -> np.ndarray:
+        """By line."""
+        return np.asarray(self["complete"] & ~self.is_left_out[self.cells.of_line])
 
-    def by_arm(self, column: str, lines: np.ndarray | None = None) -> np.ndarray:
-        """By default over the rows used."""
-        lines = self.used if lines is None else lines
-        return np.bincount(self.totals["arm_index"][lines], self.totals[column][lines], len(self.arms))
+    def by_arm(self, column: str, *, used_only: bool = True) -> np.ndarray:
+        lines = self.is_used if used_only else slice(None)
+        return np.bincount(self.arm_of_line[lines], self[column][lines], len(self.arms))
+
+    def by_slice(self, column: str, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The distinct labels of the lines, and labels × arms of a column's sums, over all rows."""
+        names, place = np.unique(labels, return_inverse=True)
+        sums = np.zeros((len(names), len(self.arms)))
+        np.add.at(sums, (place, self.arm_of_line), self[column])
+        return names, sums
 
     @cached_property
     def rows(self) -> int:
-        return int(self.totals["row_count"][self.used].sum())
+        return int(self["row_count"][self.is_used].sum())
+
+    def gaps(self) -> Iterator[str]:
+        """Which rows are not used, and the cure."""
+        study = self.study
+        for model in study.models:
+            if missed := int(self["row_count"].sum() - self[f"predicted_by:{model}"].sum()):
+                yield f"{model} lacks a prediction for {counted(missed, 'row')}: score them, or remove the model"
+        if self.is_left_out.any():
+            lacking = np.array(self.arms)[(self.cell_weights[self.is_left_out] == 0).any(axis=0)]
+            cells = zip(self.cells.date[self.is_left_out], self.cells.stratum[self.is_left_out], strict=True)
+            names = [f"{day if study.data.date else ''} {stratum}".strip() or "the trial" for day, stratum in cells]
+            yield (
+                f"{listing(names)} lacks rows of {listing(lacking)}, so its shares cannot be counted: "
+                "leave dates out with data.skip_dates or --from and --to, use coarser strata, or declare data.shares"
+            )
+        if self.absent_arms:
+            yield f"no row has the arm {listing(self.absent_arms)}: deliver its rows, or take it out of the study"
 
     @cached_property
-    def chances(self) -> np.ndarray:
+    def propensities(self) -> np.ndarray:
         """Cells × arms: the declared shares, or else the counted ones."""
-        declared = np.array(self.arms.values(self.study.data.shares))
-        weights = np.tile(declared, (len(self.cells), 1)) if declared.any() else self.cell_weights
-        return weights / np.maximum(weights.sum(axis=1, keepdims=True), np.finfo(float).tiny)
+        declared = self.per_arm(self.study.data.shares)
+        weights = np.tile(declared, (self.cell_count, 1)) if declared.any() else self.cell_weights
+        return np.asarray(weights / np.maximum(weights.sum(axis=1, keepdims=True), np.finfo(float).tiny))
 
     @cached_property
     def days(self) -> list[date]:
-        return np.unique(self.totals["day"][self.used]).tolist() if self.study.data.date else []
+        return np.unique(self["date"][self.is_used]).tolist() if self.study.data.date else []
 
     def index_of_cell(self, column: str) -> np.ndarray:
-        """Each cell's place among the dates or strata in use."""
-        index = np.zeros(len(self.cells), np.uint32)
-        index[self.cell_of_line[self.used]] = np.unique(self.totals[column][self.used], return_inverse=True)[1]
+        """Each cell's place among the dates, or the strata, that are in use."""
+        index = np.zeros(self.cell_count, np.uint32)
+        index[self.cells.of_line[self.is_used]] = np.unique(self[column][self.is_used], return_inverse=True)[1]
         return index
 
     def cell_means(self, column: str) -> np.ndarray | None:
@@ -100,66 +132,51 @@ class Design:
 
         One that is small or lacks an arm gets the overall mean: its own would give away a row's arm and outcome.
         """
-        index = self.index_of_cell(column)
+        index, used = self.index_of_cell(column), self.is_used
         if not index.any():
             return None
-        lines = index[self.cell_of_line[self.used]]
-        sums = [np.bincount(lines, self.totals[name][self.used]) for name in ["weight", *self._measures("sum")]]
-        rows = np.zeros((len(sums[0]), len(self.arms)))
-        np.add.at(rows, (lines, self.totals["arm_index"][self.used]), self.totals["row_count"][self.used])
+        place = index[self.cells.of_line[used]]
+        weight = np.bincount(place, self["weight"][used])
+        sums = np.array([np.bincount(place, self[f"sum:{name}"][used]) for name in self.study.measures])
+        rows = np.zeros((len(weight), len(self.arms)))
+        np.add.at(rows, (place, self.arm_of_line[used]), self["row_count"][used])
         is_safe = rows.all(axis=1) & (rows.sum(axis=1) >= _ROWS_FOR_A_MEAN)
-        overall = np.sum(sums[1:], axis=1, keepdims=True) / sums[0].sum()
-        return np.where(is_safe, np.array(sums[1:]) / sums[0], overall)[:, index]
-
-    def _measures(self, statistic: str) -> list[str]:
-        return [f"{statistic}_y_{at}" for at in range(len(self.study.measures))]
+        return np.where(is_safe, sums / weight, sums.sum(axis=1, keepdims=True) / weight.sum())[:, index]
 
     @cached_property
-    def ranges(self) -> np.ndarray:
-        """(least, most) × measures."""
-        least = [self.totals[name][self.used].min() for name in self._measures("least")]
-        return np.array([least, [self.totals[name][self.used].max() for name in self._measures("most")]])
+    def ranges(self) -> dict[str, tuple[float, float]]:
+        used = self.is_used
+        return {
+            name: (self[f"least:{name}"][used].min(), self[f"most:{name}"][used].max()) for name in self.study.measures
+        }
 
-    @cached_property
-    def offsets(self) -> np.ndarray:
-        """Taken off each measure where that changes no effect, so that a large constant costs no precision."""
-        return np.clip(0, *self.ranges)
+    def offset(self, measure: str) -> float:
+        """Taken off a measure where that changes no effect, so that a large constant costs no precision."""
+        return float(np.clip(0, *self.ranges[measure]))
 
-    @cached_property
-    def tolerances(self) -> np.ndarray:
-        """For each measure, the effect per unit that is zero to rounding."""
-        is_centred = self.study.estimate.estimator == "adjusted"
-        return 1e-12 * np.abs(self.ranges - self.offsets * is_centred).max(axis=0)
+    def score_offset(self, measure: str) -> float:
+        """Without μ, an offset would change the estimate."""
+        return self.offset(measure) if self.study.estimate.estimator == "adjusted" else 0.0
+
+    def tolerance(self, measure: str) -> float:
+        """The effect per unit that is zero to rounding."""
+        return 1e-12 * max(abs(end - self.score_offset(measure)) for end in self.ranges[measure])
 
     @cached_property
     def rates(self) -> np.ndarray:
         """Each arm's cost is its rate, times the cost basis if there is one."""
         cost = self.study.cost
         if cost.rates:
-            return np.array(self.arms.values(cost.rates))
-        return np.array([float(bool(cost.column))] + [1.0] * (len(self.arms) - 1))
+            return self.per_arm(cost.rates)
+        return np.array([1.0 if cost.column else 0.0] + [1.0] * (len(self.arms) - 1))
 
-    @property
-    def basis(self) -> int | None:
-        return self.study.measures.index(self.study.cost.basis) if self.study.cost.basis else None
-
-    @property
+    @cached_property
     def cost_tolerance(self) -> float:
-        return float(self.rates.max() * 1e-12 * (1 if self.basis is None else np.abs(self.ranges[:, self.basis]).max()))
+        basis = self.study.cost.basis
+        return float(1e-12 * self.rates.max() * (max(map(abs, self.ranges[basis])) if basis else 1))
 
     @property
     def nominal_costs(self) -> np.ndarray:
         """What puts arms in order of cost: their rates, or the means of a logged cost."""
-        return self.by_arm(f"sum_y_{self.basis}") / self.by_arm("weight") if self.study.cost.column else self.rates
-
-    def stored(self) -> dict[str, np.ndarray]:
-        totals = self.totals
-        return {
-            "date": totals["day"],
-            "stratum": totals["stratum"],
-            "arm": np.array(self.arms.labels)[totals["arm_index"]],
-            "used": self.used,
-            "rows": totals["row_count"],
-            "weight": totals["weight"],
-            **{f"sum:{name}": totals[f"sum_y_{at}"] for at, name in enumerate(self.study.measures)},
-        }
+        logged = self.study.cost.column
+        return self.by_arm(f"sum:{logged}") / self.by_arm("weight") if logged else self.rates

@@ -7,11 +7,12 @@ from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
 from string import Template
-from tempfile import TemporaryDirectory
+from tempfile import TemporaryDirectory, gettempdir
 from typing import Any
 
 import duckdb
 import numpy as np
+import pyarrow as pa
 
 from uplift_assets.files.disks import naming_disk_errors
 from uplift_assets.files.scratch import Scratch
@@ -77,12 +78,17 @@ class Warehouse:
         parts = 1 + groups * _BYTES_PER_GROUP // self.allowance.memory
         return [{"parts": parts, "part": part} for part in range(parts)]
 
-    def keep_in_parts(self, name: str, groups: int) -> None:
-        """Hold the result of a SQL file that makes about so many groups."""
-        for part in self.parts_for(groups):
-            start = f"insert into {name}" if part["part"] else f"create or replace temp table {name} as"
+    def hold(self, name: str, *runs: dict[str, Any]) -> str:
+        """Run a SQL file once for each set of parameters, and return the name of a table with all the results."""
+        table = self.new_name(name)
+        for number, parameters in enumerate(runs or [{}]):
+            start = f"insert into {table}" if number else f"create temp table {table} as"
             with _naming(name):
-                self.connection.execute(f"{start} {sql_text(name)}", part)
+                self.connection.execute(f"{start} {sql_text(name)}", parameters)
+        return table
+
+    def arrow(self, select: str, parameters: dict[str, Any] | None = None) -> pa.Table:
+        return self.connection.sql(select, params=parameters).to_arrow_table()
 
     def need_macros(self, name: str) -> None:
         if name not in self._macros:
@@ -123,7 +129,7 @@ def engine_settings(allowance: Allowance, spill: Path) -> dict[str, Any]:
 @cache
 def _engine(allowance: Allowance, process: int) -> tuple[duckdb.DuckDBPyConnection, Scratch]:
     """Starting DuckDB takes as long as a small study, so a process keeps it. A forked one needs its own."""
-    scratch = Scratch()
+    scratch = Scratch(Path(gettempdir()))
     return duckdb.connect(config=engine_settings(allowance, scratch.folder / "spill")), scratch
 
 

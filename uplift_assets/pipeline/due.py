@@ -1,0 +1,31 @@
+"""Looking at the clock, the input and the store, to ask the plan what is due."""
+
+from datetime import date, datetime, timedelta
+from zoneinfo import ZoneInfo
+
+from uplift_assets.errors import listing
+from uplift_assets.pipeline.arrivals import find_arrivals
+from uplift_assets.pipeline.graph import Graph
+from uplift_assets.pipeline.inventory import take_inventory
+from uplift_assets.pipeline.plan import Plan, Request, make_plan
+from uplift_assets.pipeline.spans import day_name
+from uplift_assets.pipeline.store import Store
+from uplift_assets.study import Study
+from uplift_assets.study.dates import ALL_DATES, Dates
+
+
+def last_full_day(study: Study, *, scheduled: bool = False) -> date:
+    """With `scheduled`, the last one that the schedule has had its turn at."""
+    wait = timedelta(hours=study.schedule.hour, minutes=2) if scheduled else timedelta()
+    return (datetime.now(ZoneInfo(study.data.timezone)) - wait).date() - timedelta(1)
+
+
+def what_is_due(graph: Graph, dates: Dates = ALL_DATES, *, unattended: bool = False, retry: bool = False) -> Plan:
+    store = Store(graph.study)
+    request = Request(last_full_day(graph.study, scheduled=unattended), dates, unattended, retry)
+    return make_plan(graph, find_arrivals(graph, store), take_inventory(graph, store), request)
+
+
+def kept_note(plan: Plan) -> list[str]:
+    days = listing(map(day_name, plan.kept))
+    return [f"Input for {days} has gone, in whole or in part. The stored rows are kept, and used."] if plan.kept else []

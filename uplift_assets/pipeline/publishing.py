@@ -1,0 +1,163 @@
+"""Running a step so that its files come from one whole set of parents, whoever else is writing."""
+
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from typing import NamedTuple
+
+import pandas as pd
+
+from uplift_assets.errors import DiskError, InputError, NoRowsError, listing
+from uplift_assets.pipeline import refusals
+from uplift_assets.pipeline.graph import HISTORY, ROWS, Graph, Node
+from uplift_assets.pipeline.inventory import DAMAGED, doubt, take_inventory
+from uplift_assets.pipeline.plan import history_input
+from uplift_assets.pipeline.provenance import SKIPPED, Provenance, input_digest
+from uplift_assets.pipeline.spans import DAY, Day, Span, day_name
+from uplift_assets.pipeline.steps import STEPS, Made, Parents, ParquetContent, result_table
+from uplift_assets.pipeline.store import Entry, Store
+from uplift_assets.pipeline.superseded import supersede
+from uplift_assets.results.checks import Finding
+from uplift_assets.results.history import history_table
+from uplift_assets.results.tables import main_rows
+
+_TRIES = 5
+
+
+class NotReadyError(InputError):
+    """A parent is missing, refused or out of date."""
+
+
+class _ParentsChanged(Exception):
+    pass
+
+
+class Published(NamedTuple):
+    made: Made
+    provenances: dict[str, Provenance]  # by asset
+
+
+def _title(node: Node) -> str:
+    name = "/".join([*node.span.folder, node.asset])
+    return f"{name} of {node.day}" if node.day else name
+
+
+def find_parents(graph: Graph, store: Store, node: Node, parents: list[Node]) -> Parents:
+    """Raises NotReadyError unless they were all made under today's settings, from the same rows."""
+    days = [day for day in graph.days(node) if day not in graph.study.data.skip_dates]
+    if refused := sorted(str(day or "the input") for day in refusals.standing(store).keys() & set(days)):
+        raise NotReadyError(f"Held: {listing(refused)} failed validation. Correct it, and this runs again.")
+    files: dict[Entry, Provenance] = {}
+    for parent in parents:
+        for entry in graph.entries(parent):
+            found = store.provenance(entry)
+            is_a_day_without_rows = parent.span != node.span or parent.asset == ROWS
+            if found is None and is_a_day_without_rows and store.read_bytes(entry.name) is None:
+                continue
+            if found is None:
+                raise NotReadyError(f"{_title(parent)} is missing or damaged. Materialize it first.")
+            if found.settings != graph.recipe(parent.span, parent.asset).digest:
+                raise NotReadyError(f"{_title(parent)} was made under other settings. Materialize it first.")
+            files[entry] = found
+    return Parents(graph, store, node.span, node.day, files)
+
+
+def days_behind(parents: Parents, node: Node) -> dict[str, str]:
+    """The version of each day's rows, on which every parent must agree."""
+    graph, by_table = parents.graph, dict[str, dict[str, str]]()
+    days = [day_name(day) for day in graph.days(node)]
+    skipped = {name: SKIPPED for name in map(day_name, graph.study.data.skip_dates) if name in days}
+    for entry, provenance in parents.files.items():
+        by_table.setdefault(entry.table, dict(skipped)).update(provenance.days)
+    tables = {entry.table for parent in graph.parents(node) for entry in graph.entries(parent)}
+    if not tables or tables - by_table.keys():
+        parent, dates = graph.asset(node).parents[0].asset, node.span.dates(graph.study, node.day)
+        raise NotReadyError(f"No {parent} is stored for {dates}. Materialize it first.")
+    first, *others = (by_table[table] for table in sorted(tables))
+    if any(other != first for other in others):
+        raise NotReadyError(f"The parents of {_title(node)} were made from different rows. Materialize them again.")
+    return first
+
+
+def publish(graph: Graph, store: Store, nodes: list[Node]) -> Published:
+    """The nodes are siblings. A run that finds its parents replaced, even after it has written, starts again."""
+    first = nodes[0]
+    wanted = list(dict.fromkeys(parent for node in nodes for parent in graph.parents(node)))
+    with store.lock(first.span.name, graph.asset(first).step, day_name(first.day)):
+        for _ in range(_TRIES):
+            parents = find_parents(graph, store, first, wanted)
+            with suppress(_ParentsChanged):
+                return _try(parents, nodes, wanted)
+    raise NotReadyError(f"The parents of {_title(first)} keep changing. Run it again once they have settled.")
+
+
+def _try(parents: Parents, nodes: list[Node], wanted: list[Node]) -> Published:
+    graph, store = parents.graph, parents.store
+    days = {node: days_behind(parents, node) for node in nodes}
+
+    def check_parents() -> None:
+        if find_parents(graph, store, nodes[0], wanted).files != parents.files:
+            raise _ParentsChanged
+
+    def fill(entry: Entry, content: ParquetContent, provenance: Provenance, draft: Path) -> None:
+        content(draft, provenance)
+        if entry.table == graph.method.totals_asset:  # which reads its rows while it is written
+            check_parents()
+        supersede(store, entry, provenance)
+
+    provenances = {}
+    try:
+        with STEPS[graph.asset(nodes[0]).step](parents) as made:
+            check_parents()
+            for node in nodes:
+                provenances[node.asset] = provenance = graph.provenance(node.span, node.asset, days[node], made.about)
+                for entry in reversed(graph.entries(node)):  # the main table last
+                    content = made.contents[entry.table]
+                    if callable(content):
+                        store.write(entry.name, partial(fill, entry, content, provenance))
+                    else:
+                        supersede(store, entry, provenance)
+                        store.write_text(entry, content, provenance)
+                refusals.clear(store, node)
+    except (_ParentsChanged, NotReadyError, DiskError):
+        raise
+    except Exception as error:
+        check_parents()
+        if damaged := [entry for entry in parents.files if not store.provenance(entry, verify=True)]:
+            doubt(store, damaged)
+            raise NotReadyError(f"{store.url(damaged[0].name)} is damaged. A backfill makes it again.") from None
+        if isinstance(error, InputError):
+            for node in nodes:
+                recipe = graph.recipe(node.span, node.asset)
+                refusals.record(store, node, recipe.digest, input_digest(days[node]), error)
+        raise
+    check_parents()
+    return Published(made, provenances)
+
+
+def judge_stored(graph: Graph, store: Store, span: Span, day: Day) -> dict[str, list[Finding]]:
+    """The findings that the verdict rests on, by check."""
+    node = Node(span, graph.method.totals_asset, day)
+    parents = find_parents(graph, store, node, [node])
+    (totals,) = parents.files.values()
+    aggregates = [store.provenance(Entry(span, name, day)) for name in graph.method.aggregates]
+    if any(found and found.input != totals.input for found in aggregates):
+        raise NotReadyError(f"{_title(node)} was made from other rows. Materialize it first.")
+    return graph.method.judge(graph.study, parents.totals()[0])
+
+
+def publish_history(graph: Graph, store: Store) -> tuple[pd.DataFrame, Provenance]:
+    with store.lock(HISTORY):
+        stored = take_inventory(graph, store)
+        rows = history_input(stored)
+        if rows is None:
+            raise NoRowsError("No results are stored yet. Materialize some days first.")
+        periods = [
+            main_rows(store.read(entry)).assign(span=entry.span.name, date=str(entry.day))
+            for entry, held in sorted(stored.files.items(), key=lambda each: each[0].name)
+            if entry.table == "metrics" and entry.day and held != DAMAGED
+        ]
+        history = history_table(graph.study, graph.method.metrics, pd.concat(periods, ignore_index=True))
+        provenance = Provenance(graph.history_recipe, rows, graph.study.name)
+        store.write(Entry(DAY, HISTORY, None).name, lambda draft: result_table(HISTORY, history, draft, provenance))
+        return history, provenance

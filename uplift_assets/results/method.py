@@ -1,0 +1,47 @@
+"""What a kind of study does at each step. Python, the command and Dagster all take these steps."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from uplift_assets.inputs.rows import Rows
+from uplift_assets.results.checks import Check, Finding
+from uplift_assets.results.findings import Findings, Metric
+from uplift_assets.study import Study
+from uplift_assets.totals.segments import EVERY_ROW, Aggregates, Aggregator, Summer, sum_segments
+from uplift_assets.totals.sums import Segment, SegmentTotals
+
+
+class Aggregate(NamedTuple):
+    """A SQL file's result for each day, which adds up to a window's."""
+
+    about: str
+    sql_file: str
+    is_by_client: bool = False  # else by date
+
+
+@dataclass(frozen=True)
+class Method:
+    aggregates: dict[str, Aggregate]  # by asset
+    aggregate: Aggregator
+    totals_asset: str
+    totals_about: str
+    add: Summer
+    read: Callable[[Study, SegmentTotals], Any]  # what the estimates, checks and policies are given
+    estimate: Callable[[Any], Findings]
+    metrics: dict[str, Metric]
+    checks: list[Check]
+    has_curves: bool = False
+    policies: Callable[[Any], dict[str, Any]] | None = None
+
+    def totals(self, study: Study, rows: Rows, aggregates: Aggregates | None = None) -> Iterator[Segment]:
+        aggregates = aggregates or self.aggregate(study, rows, EVERY_ROW)
+        return sum_segments(study, rows, aggregates, self.aggregate, self.add)
+
+    def checks_for(self, study: Study) -> list[Check]:
+        return [check for check in self.checks if check.applies(study)]
+
+    def judge(self, study: Study, totals: SegmentTotals) -> dict[str, list[Finding]]:
+        """By check."""
+        given = self.read(study, totals)
+        return {check.name: list(check.judge(given)) for check in self.checks_for(study)}

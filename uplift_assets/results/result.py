@@ -1,0 +1,50 @@
+"""A study's result tables, as the report and the summaries read them."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from uplift_assets.errors import listing
+from uplift_assets.results.estimates import Estimates
+from uplift_assets.results.verdicts import Decision
+from uplift_assets.study import Study
+from uplift_assets.study.dates import Dates
+from uplift_assets.totals.sums import SegmentTotals
+
+
+@dataclass(frozen=True, repr=False, eq=False)
+class Result:
+    study: Study
+    dates: Dates
+    rows: int
+    clients: int
+    metrics: pd.DataFrame
+    comparisons: pd.DataFrame
+    curves: pd.DataFrame
+    influence: pd.DataFrame
+    trend: pd.DataFrame
+    checks: pd.DataFrame
+    verdicts: pd.DataFrame
+
+    @classmethod
+    def of(cls, study: Study, totals: SegmentTotals, estimates: Estimates, decision: Decision) -> "Result":
+        days = totals.scope.days
+        dates = Dates(min(days), max(days)) if days else totals.scope.asked
+        return cls(study, dates, totals.rows_used, totals.groups.clients, **estimates._asdict(), **decision._asdict())
+
+    @property
+    def failed_checks(self) -> list[str]:
+        return list(self.checks.loc[self.checks["status"] == "fail", "check"].unique())
+
+
+def model_to_deploy(study: Study, decision: Decision) -> tuple[str | None, str]:
+    """The model that the verdict points to, if any, and why."""
+    checks, verdicts = decision
+    if failed := checks.loc[checks["status"] == "fail", "check"].unique().tolist():
+        return None, f"The trial failed {listing(failed)}."
+    against_baseline = verdicts[verdicts["baseline"] == study.baseline]
+    winners = against_baseline[against_baseline["verdict"] == "better"]
+    if len(winners):
+        model = winners.loc[winners["estimate"].idxmax(), "model"]
+        return model, f"{model} beats {study.baseline}."
+    return study.baseline if study.baseline in study.models else None, f"No model has beaten {study.baseline}."

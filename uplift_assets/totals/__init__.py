@@ -1,0 +1,1 @@
+"""The border between rows and statistics: plain sums that add up, and can be stored."""

@@ -1,0 +1,62 @@
+"""Which numbers each row brings, and the view `arm_rows` that holds them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from uplift_assets.inputs.arms import Arms, prediction_columns
+from uplift_assets.study import Study
+from uplift_assets.study.models import Points
+from uplift_assets.totals.views import PredictedRows
+from uplift_assets.warehouse.database import Warehouse
+
+
+@dataclass(frozen=True)
+class Columns:
+    """The lines of a batch's `numbers`: measures, then covariates, then predictions."""
+
+    study: Study
+    names: list[str | None]  # None is a line of zeros, for control's uplift or score
+    measures: slice
+    covariates: slice
+    predictions: dict[str, dict[str, slice]]  # by model and target: a line for each arm
+
+    @classmethod
+    def of(cls, study: Study, arms: Arms) -> "Columns":
+        names: list[str | None] = [f"outcome:{name}" for name in study.measures]
+        measures = slice(0, len(names))
+        names += [f"covariate:{name}" for name in study.data.covariates]
+        covariates = slice(measures.stop, len(names))
+        predictions: dict[str, dict[str, slice]] = {model: {} for model in study.models}
+        for model in study.models:
+            for target, by_arm in prediction_columns(study, model, arms).items():
+                predictions[model][target] = slice(len(names), len(names) + len(by_arm))
+                names += by_arm
+        return cls(study, names, measures, covariates, predictions)
+
+    def needed_by(self, model: str) -> list[str]:
+        return [name for lines in self.predictions[model].values() for name in self.names[lines] if name]
+
+    def numbers(self, column: Callable[[str], np.ndarray], size: int, first_line: int = 0) -> np.ndarray:
+        numbers = np.empty((len(self.names), size))
+        for line, name in list(enumerate(self.names))[first_line:]:
+            numbers[line] = column(name) if name else 0
+        return numbers
+
+    def points(self, model: str, rates: np.ndarray, numbers: np.ndarray) -> Points:
+        predicted = {target: numbers[lines] for target, lines in self.predictions[model].items()}
+        return self.study.models[model].points(self.study.goal, rates, predicted)
+
+
+def define_arm_rows(warehouse: Warehouse, columns: Columns, others: dict[str, str], segment: str = "true") -> None:
+    """The predictions that a policy acts on, and `others`: SQL by its name in the view."""
+    study, rows = columns.study, PredictedRows(warehouse, columns.study)
+    needed = {model: columns.needed_by(model) for model in study.models}
+    predictions = {name: rows.column(name) for names in needed.values() for name in names}
+    select = rows.select(needed, others | predictions, segment)
+    if study.decision.assign == "client":
+        warehouse.define("own_rows", select)
+        warehouse.define("first_predictions", keep=True)
+        select = "from first_predictions"
+    warehouse.define("arm_rows", select)

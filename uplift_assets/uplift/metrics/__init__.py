@@ -1,0 +1,1 @@
+"""From totals to every metric and curve."""

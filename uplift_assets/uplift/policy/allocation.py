@@ -1,0 +1,133 @@
+"""Running a policy on units that have predictions and no outcomes, a batch at a time."""
+
+import os
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from uplift_assets.errors import Fault, InputError, counted, refuse
+from uplift_assets.files.atomic import AnyPath, replacing
+from uplift_assets.files.spreadsheet import write_csv
+from uplift_assets.inputs.arms import Arms, prediction_faults
+from uplift_assets.inputs.contract import find_faults
+from uplift_assets.inputs.fields import Field, find_columns, key_fields, prediction_fields
+from uplift_assets.inputs.files import list_files
+from uplift_assets.inputs.parts import frame_columns
+from uplift_assets.inputs.rows import widen
+from uplift_assets.inputs.tables import Source, read_table
+from uplift_assets.study import Study
+from uplift_assets.uplift.batches import BATCH_ROWS
+from uplift_assets.uplift.columns import Columns, define_arm_rows
+from uplift_assets.uplift.policy.rule import Rule
+from uplift_assets.warehouse.database import Warehouse, filled, open_warehouse, quoted
+from uplift_assets.warehouse.progress import progress
+from uplift_assets.warehouse.resources import Allowance
+
+_SCHEMA = pa.schema([("unit", pa.string()), ("arm", pa.string())])
+
+
+def _unit_fields(study: Study, model: str) -> list[Field]:
+    by_client = study.decision.assign == "client"
+    is_optional = {"unit": False, "client": not by_client, "day": True}
+    if by_client:
+        is_optional["weight"] = True
+    if study.models[model].is_long:
+        is_optional["arm"] = False
+    keys = [
+        replace(field, optional=is_optional[name]) for name, field in key_fields(study).items() if name in is_optional
+    ]
+    return keys + prediction_fields(study, model)
+
+
+def _read_units(warehouse: Warehouse, rule: Rule, study: Study, units: Any) -> tuple[Columns, int]:
+    """Define `arm_rows`, and count them. Without a unit column, a unit is its row's number from 0."""
+    is_path, is_long = isinstance(units, str | os.PathLike), study.models[rule.model].is_long
+    source = Source("The units", [os.fspath(units)]) if is_path else Source("The units' frame", frame=units)
+    table = read_table(warehouse, study, source, _unit_fields(study, rule.model))
+    refuse(table.faults)
+    rows = widen(warehouse, study, table) if is_long else table.view
+    warehouse.define("trial_rows", f"select *, row_number() over () - 1 as position from {rows}", keep=is_long)
+    arms, held = Arms(rule.arms, {}, []), warehouse.column_names("trial_rows")
+    columns = Columns.of(study, arms)
+    unused = {name for name in held if name.startswith("prediction:")} - set(columns.needed_by(rule.model))
+    key: list[str] = [name for name in ("unit", "day", "arm") if name in table.fields and "unit" in table.fields]
+    refuse([*prediction_faults(study, rule.model, arms, held, table), *find_faults(study, table, key, unused)])
+    define_arm_rows(
+        warehouse, columns, {"unit": "unit" if "unit" in held else "position::varchar", "position": "position"}
+    )
+    ((count, lacking, example),) = warehouse.rows(
+        "select count(*), count(if(complete, null, 1)), min(if(complete, null, unit)) from arm_rows"
+    )
+    if lacking:
+        seen = f"{table.name}: a prediction of {rule.model!r} is empty for {counted(lacking, 'unit')}"
+        cure = "Score them, or leave them out and give them an arm yourself."
+        raise InputError(Fault(f"{seen}, such as {example!r}. {cure}", f"{seen}. {cure}"))
+    return columns, count
+
+
+def _allocations(rule: Rule, units: Any) -> Iterator[pa.RecordBatch]:
+    study = Study(**rule.study)
+    with open_warehouse(Allowance.of(study.resources), study.data.timezone) as warehouse:
+        columns, count = _read_units(warehouse, rule, study, units)
+        select = filled("units_to_allocate", predictions=", ".join(map(quoted, columns.needed_by(rule.model))))
+        if study.decision.assign == "client":  # joining each client's first predictions has shuffled the rows
+            select += " order by position"
+
+        def allocate(record: pa.RecordBatch) -> pa.RecordBatch:
+            numbers = columns.numbers(lambda name: record[name].to_numpy(), len(record), columns.covariates.stop)
+            chosen = rule.choose(columns.points(rule.model, np.array(rule.rates), numbers), record["draw"].to_numpy())
+            return pa.record_batch([record["unit"], pa.array(rule.arms).take(chosen)], schema=_SCHEMA)
+
+        records = warehouse.connection.sql(select).to_arrow_reader(BATCH_ROWS)
+        with progress("Allocating", count, " units") as advance:
+            for allocation in warehouse.allowance.map(allocate, records):
+                advance(len(allocation))
+                yield allocation
+
+
+def allocate_to_frame(rule: Rule, units: Any) -> pd.DataFrame:
+    allocated = pa.Table.from_batches(_allocations(rule, units), _SCHEMA).to_pandas()
+    study = Study(**rule.study)
+    unit = key_fields(study).get("unit")
+    if unit is None:
+        allocated["unit"] = np.arange(len(allocated))
+    if not isinstance(units, str | os.PathLike) and not study.models[rule.model].is_long:
+        # The caller's own ids and index, so that the result joins back.
+        if unit:
+            header, column_at = frame_columns(units, "The units' frame")
+            allocated["unit"] = column_at(find_columns(header, [unit])[unit][0]).to_pandas()
+        if isinstance(units, pd.DataFrame) and not set(units.index.names) & set(allocated.columns):
+            allocated.index = units.index
+    return allocated
+
+
+def unit_files(rule: Rule, units: Any) -> list[str]:
+    is_path = isinstance(units, str | os.PathLike)
+    return [file.url for file in list_files(Study(**rule.study), [os.fspath(units)])] if is_path else []
+
+
+def allocate_to_file(rule: Rule, units: Any, path: AnyPath) -> dict[str, int]:
+    suffix, counts = Path(path).suffix.lower(), dict.fromkeys(rule.arms, 0)
+    if suffix not in (".csv", ".parquet"):
+        raise InputError(f"{path}: allocations are written as .csv or .parquet.")
+
+    def tallied() -> Iterator[pa.RecordBatch]:
+        for allocation in _allocations(rule, units):
+            for tally in allocation["arm"].value_counts().to_pylist():
+                counts[tally["values"]] += tally["counts"]
+            yield allocation
+
+    with replacing(path, unit_files(rule, units)) as draft:
+        if suffix == ".csv":
+            write_csv(draft, _SCHEMA, tallied())
+        else:
+            with pq.ParquetWriter(draft, _SCHEMA) as writer:
+                for allocation in tallied():
+                    writer.write_batch(allocation)
+    return counts

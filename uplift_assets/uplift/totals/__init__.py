@@ -1,0 +1,1 @@
+"""From rows to totals: two queries, a pass to choose cuts and fit μ, and a pass to sum."""

@@ -1,0 +1,65 @@
+"""The two SQL aggregates of a trial: by date, stratum and arm, and by client."""
+
+from uplift_assets.errors import InputError
+from uplift_assets.inputs.rows import Rows
+from uplift_assets.study import Study, limits
+from uplift_assets.totals.clients import rows_in, sum_by_client
+from uplift_assets.totals.segments import Aggregates, Selection
+from uplift_assets.uplift.columns import Columns, define_arm_rows
+from uplift_assets.uplift.parts import ARM_TOTALS, CLIENT_TOTALS
+from uplift_assets.warehouse.database import literal, quoted
+
+_MOST_LINES = 10 * limits.CELLS
+TOO_MANY_CELLS = (
+    f"data.strata: dates × strata make more than the limit of {limits.CELLS:,} cells. Is a stratum an id? "
+    "Use coarser strata, or give data.propensity."
+)
+
+
+def find_folds(study: Study, rows: Rows, selection: Selection) -> list[str]:
+    if not study.data.fold:
+        return []
+    select = f"select distinct fold from trial_rows where {selection.condition} limit {limits.FOLDS + 1}"
+    folds = sorted(fold for (fold,) in rows.warehouse.rows(select))
+    if len(folds) > limits.FOLDS:
+        raise InputError(
+            f"data.fold: {study.data.fold!r} has more than the limit of {limits.FOLDS} values. Is it an id?"
+        )
+    return folds
+
+
+def define_trial(study: Study, rows: Rows, selection: Selection, folds: list[str]) -> Columns:
+    """Define the view `arm_rows`."""
+    assert rows.arms is not None
+    columns = Columns.of(study, rows.arms)
+    cases = " ".join(f"when {literal(spelling)} then {index}" for spelling, index in rows.arms.spellings.items())
+    strata = [f"lower(nfc_normalize({quoted(f'stratum:{name}')}))" for name in study.data.strata]
+    others = {name: quoted(name) for name in columns.names[: columns.covariates.stop] if name}
+    others |= {
+        "arm_index": f"(case arm {cases} end)::utinyint",
+        "stratum": f"concat_ws(' / ', {', '.join(strata)})" if strata else "''",
+        "objective": quoted(f"outcome:{study.objective}"),
+    }
+    if study.data.propensity:
+        others["propensity"] = "propensity"
+    if folds:
+        others["fold_index"] = f"(list_position({literal(folds)}, fold) - 1)::utinyint"
+    define_arm_rows(rows.warehouse, columns, others, selection.condition)
+    return columns
+
+
+def sum_by_arm(rows: Rows) -> str:
+    assert rows.arms is not None
+    most_rows = min(2 * len(rows.arms) * limits.CELLS + 1, _MOST_LINES)
+    table = rows.warehouse.hold("arm_totals", {"arms": rows.arms.labels, "most_rows": most_rows})
+    if rows.warehouse.rows(f"select count(*) from {table}") == [(most_rows,)]:
+        raise InputError(TOO_MANY_CELLS)
+    return table
+
+
+def aggregate(study: Study, rows: Rows, selection: Selection) -> Aggregates:
+    define_trial(study, rows, selection, folds=[])
+    rows.warehouse.define("used_rows", "from arm_rows where complete")
+    by_arm = sum_by_arm(rows)
+    by_client = sum_by_client(rows.warehouse, "client_totals", "used_rows", rows_in(rows.warehouse, by_arm))
+    return {ARM_TOTALS: by_arm, CLIENT_TOTALS: by_client}
