@@ -1,3 +1,2 @@
 -- The days' totals hold one date each, so a window's are those rows together.
 from day_totals
-order by all

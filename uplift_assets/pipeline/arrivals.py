@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import duckdb
 
 from uplift_assets.errors import DiskError, InputError, listing, refuse
-from uplift_assets.files.secrets import redacted
+from uplift_assets.errors.secrets import redacted
 from uplift_assets.inputs.fields import trial_fields
 from uplift_assets.inputs.files import File, iso_day, list_files
 from uplift_assets.inputs.rows import join_predictions, own_sources

@@ -11,8 +11,8 @@ from typing import Any
 import dagster as dg
 
 from uplift_assets.errors import DiskError, InputError, NoRowsError, counted
+from uplift_assets.errors.secrets import redacted
 from uplift_assets.files.disks import as_disk_error
-from uplift_assets.files.secrets import redacted
 from uplift_assets.pipeline import display
 from uplift_assets.pipeline.graph import AGGREGATES, HISTORY, POLICY, REPORT, ROWS, VERDICT, Asset, Graph, Node
 from uplift_assets.pipeline.provenance import Provenance

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from uplift_assets.errors import DiskError, InputError, counted, listing, refuse
-from uplift_assets.files.secrets import redacted
+from uplift_assets.errors.secrets import redacted
 from uplift_assets.pipeline.arrivals import no_files, with_start
 from uplift_assets.pipeline.due import kept_note, last_full_day, what_is_due
 from uplift_assets.pipeline.graph import POLICY, REPORT, Graph

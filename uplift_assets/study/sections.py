@@ -9,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field
 
-from uplift_assets.files.secrets import redacted
+from uplift_assets.errors.secrets import redacted
 from uplift_assets.study import limits
 
 

@@ -10,8 +10,8 @@ from typing import Any
 from pydantic import BaseModel, ValidationError
 
 from uplift_assets.errors import InputError, refuse, suggestion
+from uplift_assets.errors.secrets import keep_secret, redacted
 from uplift_assets.files.decoding import as_text
-from uplift_assets.files.secrets import keep_secret, redacted
 from uplift_assets.study.kinds import KINDS, misplaced_settings
 from uplift_assets.study.models import MODEL_KINDS
 from uplift_assets.study.rules import shared_faults

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from typing import Any
 
 from uplift_assets.errors import InputError
-from uplift_assets.files.secrets import secrets_in
+from uplift_assets.errors.secrets import secrets_in
 
 # "gmv_${arm}" is a pattern for columns such as gmv_$5.
 _VARIABLE = re.compile(r"\$(\$?)\{(?!arm\})([A-Za-z_]\w*)\}", re.ASCII)

@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
-from uplift_assets.files.secrets import redacted
+from uplift_assets.errors.secrets import redacted
 
 
 class Fault(str):
