@@ -108,7 +108,9 @@ def _allocate(arguments: Arguments) -> int:
             study = study.model_copy(update={"estimate": estimate, "data": data})
         result = evaluate(study, start=arguments.first, end=arguments.last)
         model = arguments.model or next(iter(study.models))
-        policy = result.policy(model, budget=arguments.budget, subsidy_rate=arguments.subsidy_rate)
+        policy = result.policy(
+            model, budget=arguments.budget, subsidy_rate=arguments.subsidy_rate, insist=arguments.insist
+        )
     if arguments.save_policy:  # before anything is written
         refuse_to_overwrite(
             arguments.save_policy, [*policy.inputs, *unit_files(policy, arguments.units), arguments.out]
@@ -201,6 +203,7 @@ def _parser() -> argparse.ArgumentParser:
     allocate.add_argument("--budget", type=float, help="extra cost per unit (default: the study's first limit)")
     allocate.add_argument("--subsidy-rate", type=float, metavar="RATE", help="cost over revenue, in place of a budget")
     allocate.add_argument("--out", metavar="FILE", required=True, help="a .csv or .parquet file of unit and arm")
+    allocate.add_argument("--insist", action="store_true", help="even if the trial failed a check")
     allocate.add_argument("--save-policy", metavar="FILE", help="also save the policy, as JSON")
     command(_backfill, "materialize days and their windows in Dagster, skipping what is up to date", on_study=True)
     erase = command(_erase, "delete dates, or clients, from every file of the store", on_study=True)

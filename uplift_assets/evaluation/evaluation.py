@@ -1,6 +1,5 @@
 """The result of a study."""
 
-import warnings
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import chain
@@ -55,8 +54,13 @@ class Evaluation(Result):
 
         write_folder(self, folder, self.inputs)
 
-    def policy(self, model: str, *, budget: float | None = None, subsidy_rate: float | None = None) -> "Policy":
-        """The rule that spends this much by measured cost. With neither limit, the one that the verdict is about."""
+    def policy(
+        self, model: str, *, budget: float | None = None, subsidy_rate: float | None = None, insist: bool = False
+    ) -> "Policy":
+        """The rule that spends this much by measured cost. With neither limit, the one that the verdict is about.
+
+        A trial that failed a check gives none, unless you `insist`.
+        """
         if model not in self.study.models:
             raise InputError(f"{model!r} is not a model. {suggestion(model, self.study.models)}")
         if model not in self.policies:
@@ -65,9 +69,10 @@ class Evaluation(Result):
         limits += [] if subsidy_rate is None else [Limit("subsidy_rate", subsidy_rate)]
         if len(limits := limits or self.study.spending_limits[:1]) != 1:
             raise InputError("A policy needs one limit: give a budget or a subsidy rate.")
-        if self.failed_checks:
-            warnings.warn(
-                f"The trial failed {listing(self.failed_checks)}, so this policy may miss its budget.", stacklevel=2
+        if self.failed_checks and not insist:
+            raise InputError(
+                f"The trial failed {listing(self.failed_checks)}, so a policy from it may miss its budget and its gain. "
+                "Mend that first, or insist: `insist=True` in Python, `--insist` on the command line."
             )
         policy: Policy = self.policies[model].policy_at(limits[0])
         return policy.made_from(self.inputs)

@@ -29,7 +29,8 @@ def totals_metadata(study: Study) -> dict[str, str]:
 
 
 def _settings(study: Study) -> dict[str, Any]:
-    return settings_up_to(study, Stage.TOTALS) | {"data.skip_dates": sorted(map(str, study.data.skip_dates))}
+    days = {"data.skip_dates": sorted(map(str, study.data.skip_dates)), "data.matures_after": study.days_to_mature}
+    return settings_up_to(study, Stage.TOTALS) | days
 
 
 @dataclass(frozen=True, repr=False, eq=False)

@@ -14,7 +14,12 @@ from uplift_assets.results.result import Result
 from uplift_assets.results.tables import TABLES, records
 
 # A result is passed around, and a URL or a query may hold a password.
-_PRIVATE = {"data": {"path", "query", "database", "known_clients"}, "models": {"__all__": {"path"}}, "schedule": True}
+_PRIVATE = {
+    "data": {"path", "query", "database", "known_clients"},
+    "models": {"__all__": {"path"}},
+    "events": {"path"},
+    "schedule": True,
+}
 
 
 def result_json(result: Result) -> str:

@@ -6,11 +6,15 @@ import numpy as np
 
 from uplift_assets.results.findings import Metric, Statistic
 from uplift_assets.results.tables import Row
+from uplift_assets.results.words import digits, percent
 from uplift_assets.stats.resampling import Resampler
+from uplift_assets.study import Study
 from uplift_assets.study.settings import Measure
 
 _TOPS = (1, 5, 10)
 _LISTED = 10
+_HANDFUL = 5
+_FEW_CLIENTS = 30
 
 
 def _ranked(values: np.ndarray) -> np.ndarray:
@@ -53,7 +57,7 @@ class Concentration:
     def rows(self) -> list[Row]:
         """The most influential first."""
         by_influence = _ranked(np.abs(self.without - self.change.values[0]))
-        listed = {*by_influence[:_LISTED], *_ranked(self.sizes)[:_LISTED], _ranked(self.shares)[0]}
+        listed = {*by_influence[:_LISTED], *_ranked(self.sizes)[:_LISTED], *_ranked(self.shares)[:_LISTED]}
         shared = {"model": self.change.model, "baseline": self.change.baseline, "metric": self.change.measure.metric}
         return [
             shared
@@ -61,3 +65,46 @@ class Concentration:
             for at in by_influence
             if at in listed
         ]
+
+
+def dominant_clients(
+    study: Study, influence: list[Row], change: Row, total_size: float, *, is_decided: bool
+) -> list[str]:
+    """A clause on the one or few clients that make the result, if any do. It names them by rank, not by id.
+
+    Any client can hold half of a difference that is lost in noise. So where nothing is decided, and clients are many,
+    it takes a few that make half of the variance.
+    """
+    estimate, variance, clients = change["estimate"], (change["std_error"] or np.nan) ** 2, change["clients"]
+    if not estimate:
+        return []
+    shares, without, sizes = (
+        np.array([row[name] for row in influence], float) for name in ("share", "without", "size")
+    )
+    by_share, by_influence = _ranked(shares), np.arange(len(influence))
+    handful = min(_LISTED, max(clients // 10, 1))
+    if (is_decided or clients < _FEW_CLIENTS) and (count := _fewest_over_half(shares[by_share][:handful])):
+        chosen, what = by_share[:count], f"{percent(shares[by_share[:count]].sum())} of the difference"
+    elif count := _fewest_over_half((without - estimate)[: min(handful, _HANDFUL)] ** 2 / variance):
+        chosen, what = by_influence[:count], "most of the uncertainty"
+    else:
+        return []
+    noun = "client" if study.data.client else "unit" if study.data.unit else "row"
+    ranks = ", ".join(str(rank + 1) for rank in sorted(chosen))
+    if count == 1:
+        who = f"one {noun} (number {ranks} in the influence table) accounts"
+        rest = f"without it the difference is {digits(without[chosen[0]], signed=True)}"
+    else:
+        who = f"{count} {noun}s (numbers {ranks} in the influence table) account"
+        left = 1 - (count / clients if change["metric"] == "mae_per_client" else sizes[chosen].sum() / total_size)
+        rest = (
+            f"without them the difference is about {digits(estimate * (1 - shares[chosen].sum()) / left, signed=True)}"
+        )
+    can_cap = study.kind == "uplift" and study.objective not in study.data.cap and clients >= _FEW_CLIENTS
+    return [f"{who} for {what}, and {rest}" + (" (data.cap limits such values)" if can_cap else "")]
+
+
+def _fewest_over_half(shares: np.ndarray) -> int:
+    """0 if all of them together are not."""
+    is_over = np.cumsum(np.nan_to_num(shares)) > 0.5
+    return int(is_over.argmax()) + 1 if is_over.any() else 0

@@ -9,11 +9,11 @@ import pandas as pd
 import pyarrow as pa
 
 from uplift_assets.results.concentration import Concentration
-from uplift_assets.results.findings import Curve, Findings, Statistic
+from uplift_assets.results.findings import Curve, Findings, Statistic, decisive_measure, widening
 from uplift_assets.results.method import Method
 from uplift_assets.results.tables import Row, table_from_columns, table_from_rows
 from uplift_assets.stats.paths import difference
-from uplift_assets.stats.resampling import FEWEST_FOR_INTERVAL, FEWEST_FOR_VERDICT, Way
+from uplift_assets.stats.resampling import FEWEST_FOR_INTERVAL, FEWEST_FOR_VERDICT, Bounds, Way
 from uplift_assets.study import Study
 from uplift_assets.totals.sums import ALL, EmptySegment, Segment, SegmentTotals
 
@@ -35,7 +35,8 @@ def estimate_tables(method: Method, study: Study, segments: Iterable[Segment]) -
             rows["metrics"] += _empty_rows(study, totals)
             continue
         findings = method.estimate(method.read(study, totals))
-        own, changes = list(findings.statistics), list(_differences(method, study, findings.statistics))
+        own = [statistic for statistic in findings.statistics if statistic.baseline is None]
+        changes = [*_differences(method, study, own), *(each for each in findings.statistics if each.baseline)]
         if totals.name == ALL:
             rows["trend"] += _trend_rows(study, findings)
             for concentration in _concentrations(method, study, findings, changes):
@@ -43,7 +44,7 @@ def estimate_tables(method: Method, study: Study, segments: Iterable[Segment]) -
                 rows["influence"] += concentration.rows()
         rows["metrics"] += _estimate_rows(study, totals, findings, own)
         rows["comparisons"] += _estimate_rows(study, totals, findings, changes)
-        curves += [(totals.name, curve) for curve in findings.curves]
+        curves += [(totals.name, _with_honest_band(study, curve)) for curve in findings.curves]
     return Estimates(curves=_curves_table(curves), **{name: table_from_rows(name, rows[name]) for name in rows})
 
 
@@ -59,12 +60,15 @@ def _differences(method: Method, study: Study, statistics: list[Statistic]) -> I
 def _concentrations(method: Method, study: Study, findings: Findings, changes: list[Statistic]) -> list[Concentration]:
     if len(findings.resampler.sample.groups.followed) < 2:
         return []
-    measure = study.verdict_measure
-    return [
-        Concentration.of(findings.resampler, change, method.metrics[measure.metric])
-        for change in changes
-        if change.measure == measure and change.baseline == study.baseline
-    ]
+    against_baseline = {(each.model, each.measure): each for each in changes if each.baseline == study.baseline}
+    found = []
+    for model in study.challengers:
+        measure = decisive_measure(
+            study, model, study.baseline, {measure for name, measure in against_baseline if name == model}
+        )
+        if change := against_baseline.get((model, measure)):
+            found.append(Concentration.of(findings.resampler, change, method.metrics[measure.metric]))
+    return found
 
 
 def _trend_rows(study: Study, findings: Findings) -> Iterator[Row]:
@@ -86,6 +90,19 @@ class _Interval(NamedTuple):
     high: float
     std_error: float
 
+    def widened(self, factor: float) -> "_Interval":
+        if factor == 1:
+            return self
+        low, high = (self.estimate + factor * (end - self.estimate) for end in (self.low, self.high))
+        return _Interval(self.estimate, low, high, factor * self.std_error)
+
+
+def _with_honest_band(study: Study, curve: Curve) -> Curve:
+    factor = widening(study, curve.model, curve.baseline)
+    if curve.band is None or factor == 1:
+        return curve
+    return replace(curve, band=Bounds(*(curve.y + factor * (end - curve.y) for end in curve.band)))
+
 
 def _estimate_rows(study: Study, totals: SegmentTotals, findings: Findings, found: list[Statistic]) -> Iterator[Row]:
     shared = {
@@ -104,6 +121,7 @@ def _estimate_rows(study: Study, totals: SegmentTotals, findings: Findings, foun
         for statistic, interval, is_unstable in zip(
             chosen, _intervals(chosen, way), _unstable(chosen, way), strict=True
         ):
+            interval = interval.widened(widening(study, statistic.model, statistic.baseline))
             yield {
                 "model": statistic.model,
                 "version": versions.get(statistic.model),

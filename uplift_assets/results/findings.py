@@ -9,6 +9,8 @@ from uplift_assets.stats.resampling import Bootstrap, Bounds, Resampler
 from uplift_assets.study import Study
 from uplift_assets.study.settings import Measure
 
+LIKE_FOR_LIKE = "like_for_like"  # given only where one side is made to spend what the other may leave
+
 
 class Metric(NamedTuple):
     """A metric's traits. Its values come from the kind of study that defines it."""
@@ -58,3 +60,17 @@ class Findings:
 def bootstrap_of(study: Study) -> Bootstrap:
     estimate = study.estimate
     return Bootstrap(estimate.replicates, estimate.confidence, estimate.interval == "expanded", estimate.seed)
+
+
+def widening(study: Study, *models: str | None) -> float:
+    """Each fold trains the others' models, which resampling cannot see.
+
+    A pair of rows then counts twice, once with each as the one scored, so the variance is at most doubled.
+    """
+    return 2**0.5 if any(map(study.is_out_of_fold, models)) else 1.0
+
+
+def decisive_measure(study: Study, model: str, rival: str, compared: set[Measure]) -> Measure:
+    """A model that says where to stop is judged as it would be run, where its rival may stop too."""
+    alike = study.verdict_measure._replace(metric=LIKE_FOR_LIKE)
+    return alike if alike in compared and not any(map(study.is_bare_score, (model, rival))) else study.verdict_measure

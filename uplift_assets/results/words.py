@@ -50,7 +50,8 @@ def verdict_quantity(study: Study) -> str:
     if study.kind == "forecast":
         return FORECAST_METRICS[measure.metric].label
     where = "on average over all budgets" if measure.at is None else f"at {place(measure.axis, measure.at)}"
-    gain = f"{study.objective} avoided" if study.sign < 0 else study.objective
+    outcome = f"capped {study.objective}" if study.objective in study.data.cap else study.objective
+    gain = f"{outcome} avoided" if study.sign < 0 else outcome
     return f"{gain} per unit {where}"
 
 

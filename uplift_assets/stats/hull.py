@@ -24,8 +24,12 @@ class Steps(NamedTuple):
     target: np.ndarray
 
 
-def hull_steps(value: np.ndarray, cost: np.ndarray) -> Steps:
-    """`value` and `cost` are arms × rows, control first. A step's key is its ROI."""
+def hull_steps(value: np.ndarray, cost: np.ndarray, start: int = 0) -> Steps:
+    """`value` and `cost` are arms × rows. Every row starts in the arm `start`. A step's key is its ROI."""
+    if start:
+        order = np.array([start, *(arm for arm in range(len(value)) if arm != start)], np.uint8)
+        steps = hull_steps(value[order], cost[order])
+        return steps._replace(source=order[steps.source], target=order[steps.target])
     most = value.size + 1
     steps = Steps(np.empty(most), np.empty(most, np.uint32), np.empty(most, np.uint8), np.empty(most, np.uint8))
     count = _walk(np.ascontiguousarray(value), np.ascontiguousarray(cost), *steps)
@@ -49,7 +53,7 @@ def _walk(
             here_value[i] = value[0, start + i]
             here_cost[i] = floor[i] = cost[0, start + i]
             best[i] = ceiling[i] = np.inf
-        # First to the best of the arms that cost no more than control and give more.
+        # First to the best of the arms that cost no more than the first and give more.
         for arm in range(1, arms):
             values, costs = value[arm, start:stop], cost[arm, start:stop]
             for i in range(size):

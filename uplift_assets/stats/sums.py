@@ -65,12 +65,13 @@ def add_balance(
     arm: np.ndarray,
     weight: np.ndarray,
     ipw_weight: np.ndarray,
+    start: int,
 ) -> None:
     """`balance` is groups × bands × (first step, later) × (each arm's w/p, then w); `mix` is bins × arms moved into."""
     everyone = np.uint64(balance.shape[3] - 1)
     for step in range(len(bins)):
         i, at = row[step], bins[step]
-        into, later, band, w = group[i], np.uint8(source[step] != 0), band_of_bin[at], weight[i]
+        into, later, band, w = group[i], np.uint8(source[step] != start), band_of_bin[at], weight[i]
         balance[into, band, later, arm[i]] += ipw_weight[i]
         balance[into, band, later, everyone] += w
         mix[at, source[step]] -= w

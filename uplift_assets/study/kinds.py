@@ -7,6 +7,7 @@ from uplift_assets.errors import listing, suggestion
 from uplift_assets.study.labels import arm_key, name_key
 from uplift_assets.study.losses import FORECAST_METRICS
 from uplift_assets.study.rules import NO_MODEL, repeats
+from uplift_assets.study.sections import Events
 from uplift_assets.study.settings import Measure, Settings
 
 
@@ -28,6 +29,10 @@ def _uplift_faults(study: Settings) -> Iterator[str]:
     yield from (f"data.{key} is missing. Give {what}." for key, what in needed.items() if not getattr(data, key))
     yield from _assignment_faults(study)
     yield from _cost_faults(study)
+    yield from _event_faults(study)
+    for name in data.cap:
+        if name not in study.measures:
+            yield f"data.cap names {name!r}, which is not an outcome. {suggestion(name, study.measures)}"
     if study.decision.assign == "client" and not data.client:
         yield 'decision.assign = "client" needs data.client.'
     if study.decision.arm_mix and not any(study.decision.arm_mix.values()):
@@ -53,6 +58,27 @@ def _assignment_faults(study: Settings) -> Iterator[str]:
         if leaked := [name for name in getattr(data, setting) if name_key(name) in after_treatment]:
             yield f"data.{setting} must be known before the treatment, which {listing(leaked)} is not. Remove it."
     yield from repeats("data.shares", data.shares, arm_key)
+    if data.randomised_by in ("client", "date") and not getattr(data, data.randomised_by):
+        yield f'data.randomised_by = "{data.randomised_by}" needs data.{data.randomised_by}.'
+    if data.randomised_by == "date" and study.decision.assign == "client":
+        yield 'decision.assign = "client" cannot be measured where whole dates were randomised. Remove it.'
+
+
+def _event_faults(study: Settings) -> Iterator[str]:
+    events, data = study.events, study.data
+    if events == Events():
+        return
+    if not events.outcomes:
+        yield "[events] needs sum or count, the outcomes to make of the events."
+    yield from repeats("[events]", events.outcomes)
+    if data.outcomes and (unused := [name for name in events.outcomes if name not in study.measures]):
+        yield f"[events] makes {listing(unused)}, which the study does not use. Add it to data.outcomes, or remove it."
+    if not (getattr(data, events.on) if events.on else data.client or data.unit):
+        yield f"[events] needs data.{events.on or 'client or data.unit'}, the id on which events are joined."
+    if events.date and not data.date:
+        yield "events.date needs data.date, the date on which each row got its arm."
+    if events.within_days is not None and not events.date:
+        yield "events.within_days needs events.date, the column that holds each event's date."
 
 
 def _cost_faults(study: Settings) -> Iterator[str]:
@@ -93,7 +119,8 @@ def _forecast_faults(study: Settings) -> Iterator[str]:
 KINDS = {
     "uplift": Kind(
         own_settings={
-            "data": "arm control outcomes goal weight shares propensity strata covariates design fold",
+            "data": "arm control outcomes goal weight shares propensity strata covariates design fold randomised_by cap",
+            "events": "path sum count date within_days on",
             "cost": "rates per column revenue",
             "decision": "subsidy_rates budgets assign arm_mix",
             "estimate": "estimator adjust_by curves cuts",

@@ -28,6 +28,11 @@ class Goal(NamedTuple):
     cost: Cost
 
 
+class Prices(NamedTuple):
+    rates: np.ndarray  # by arm
+    cheapest: int  # the arm from which every path starts
+
+
 class Points(NamedTuple):
     """What a model expects of each arm for each row. Both are arms × rows, control first."""
 
@@ -42,6 +47,7 @@ class Model(Section):
 
     path: Locations = []
     version: Name | None = None
+    fitted: Literal["elsewhere", "out_of_fold"] | None = None
 
     @property
     def is_long(self) -> bool:
@@ -55,7 +61,7 @@ class Model(Section):
         """Each continues a sentence that starts with `models.NAME`."""
         return iter(())
 
-    def points(self, goal: Goal, rates: np.ndarray, predicted: Mapping[str, np.ndarray]) -> Points:
+    def points(self, goal: Goal, prices: Prices, predicted: Mapping[str, np.ndarray]) -> Points:
         """`predicted` is arms × rows by target, with 0 for control where that is not predicted."""
         raise NotImplementedError
 
@@ -98,10 +104,10 @@ class OutcomeModel(Model):
             if column.count(ANY_ARM) > 1:
                 yield f": {column!r} may hold {ANY_ARM} only once."
 
-    def points(self, goal: Goal, rates: np.ndarray, predicted: Mapping[str, np.ndarray]) -> Points:
+    def points(self, goal: Goal, prices: Prices, predicted: Mapping[str, np.ndarray]) -> Points:
         value = predicted[goal.objective]
         basis = predicted[goal.cost.basis] if goal.cost.basis else np.ones(value.shape[1])
-        return Points(value if goal.sign > 0 else -value, rates[:, None] * basis)
+        return Points(value if goal.sign > 0 else -value, prices.rates[:, None] * basis)
 
 
 class ScoreModel(Model):
@@ -114,10 +120,10 @@ class ScoreModel(Model):
     def predictions(self) -> list[Prediction]:
         return [Prediction(SCORE, self.score, "score", False)]
 
-    def points(self, goal: Goal, rates: np.ndarray, predicted: Mapping[str, np.ndarray]) -> Points:
-        """The score is the value of a move that costs 1."""
+    def points(self, goal: Goal, prices: Prices, predicted: Mapping[str, np.ndarray]) -> Points:
+        """The score is the value of a move that costs 1, or that saves 1 where control is the dearer arm."""
         cost = np.zeros_like(predicted[SCORE])
-        cost[1] = 1
+        cost[1] = -1 if prices.cheapest else 1
         return Points(predicted[SCORE], cost)
 
 

@@ -24,8 +24,9 @@ def shared_faults(study: Settings) -> Iterator[str]:
         yield "data.path and data.query are both set. Keep one."
     if data.database and not data.query:
         yield "data.database needs data.query, the select to run on it."
-    if data.skip_dates and not data.date:
-        yield "data.skip_dates needs data.date, the column that holds the date."
+    for setting in ("skip_dates", "matures_after"):
+        if getattr(data, setting) and not data.date:
+            yield f"data.{setting} needs data.date, the column that holds the date."
     for setting in ("outcomes", "covariates", "strata", "segments"):
         yield from repeats(f"data.{setting}", getattr(data, setting))
     yield from repeats("[models]", study.models)

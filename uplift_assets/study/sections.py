@@ -65,7 +65,9 @@ Names = Annotated[list[Name], Listed]
 Location = Annotated[str, Field(min_length=1), BeforeValidator(_as_path)]
 Locations = Annotated[list[Location], Listed]
 Amount = Annotated[float, Field(ge=0, le=limits.MAGNITUDE)]
+SignedAmount = Annotated[float, Field(ge=-limits.MAGNITUDE, le=limits.MAGNITUDE)]
 Amounts = Annotated[list[Amount], Field(max_length=limits.BUDGETS), Listed]
+Days = Annotated[int, Field(ge=0, le=366)]
 Share = Annotated[float, Field(gt=0, lt=1)]
 CurveName = Literal["ras", "qini", "aucc", "mt_aucc", "toc"]
 
@@ -109,9 +111,27 @@ class Data(FileFormat):
     strata: Names = []
     covariates: Annotated[Names, Field(max_length=limits.COVARIATES)] = []
     design: Literal["randomised", "observational"] = "randomised"
+    randomised_by: Literal["row", "client", "date"] | None = None
+    matures_after: Days | None = None
+    cap: dict[Name, Annotated[float, Field(ge=0.5, lt=1)]] = {}
     fold: Name | None = None
     actual: Name | None = None
     known_clients: Location | None = None
+
+
+class Events(Section):
+    """A table of what the units did, to be summed into their outcomes."""
+
+    path: Locations = []
+    sum: dict[Name, Name] = {}
+    count: Name | None = None
+    date: Name | None = None
+    within_days: Days | None = None
+    on: Literal["client", "unit"] | None = None
+
+    @property
+    def outcomes(self) -> list[str]:
+        return [*self.sum, *filter(None, [self.count])]
 
 
 class Cost(Section):
@@ -130,7 +150,7 @@ class Decision(Section):
     baseline: Name | None = None
     min_gain: Amount = 0.0
     subsidy_rates: Amounts = []
-    budgets: Amounts = []
+    budgets: Annotated[list[SignedAmount], Field(max_length=limits.BUDGETS), Listed] = []
     assign: Literal["row", "client"] = "row"
     arm_mix: dict[Name, Amount] = {}
     metric: Name = "mae"

@@ -8,7 +8,18 @@ from pydantic import BeforeValidator, Field, SerializeAsAny
 
 from uplift_assets.study import limits
 from uplift_assets.study.models import Goal, Model, as_model
-from uplift_assets.study.sections import Checks, Cost, Data, Decision, Estimate, Name, Resources, Schedule, Section
+from uplift_assets.study.sections import (
+    Checks,
+    Cost,
+    Data,
+    Decision,
+    Estimate,
+    Events,
+    Name,
+    Resources,
+    Schedule,
+    Section,
+)
 
 AnyModel = Annotated[SerializeAsAny[Model], BeforeValidator(as_model)]
 
@@ -34,6 +45,7 @@ class Settings(Section):
     name: Name = "study"
     kind: Name = "uplift"
     data: Data
+    events: Events = Events()
     cost: Cost = Cost()
     models: Annotated[dict[Name, AnyModel], Field(min_length=1, max_length=limits.MODELS)]
     decision: Decision = Decision()
@@ -71,11 +83,25 @@ class Settings(Section):
         return list(dict.fromkeys(rates + [Limit("budget", budget) for budget in self.decision.budgets]))
 
     @property
+    def days_to_mature(self) -> int:
+        return max(self.data.matures_after or 0, self.events.within_days or 0)
+
+    def is_bare_score(self, model: str) -> bool:
+        return model in self.models and not self.models[model].promises
+
+    def is_out_of_fold(self, model: str | None) -> bool:
+        """Whether other rows of this trial trained the models that scored each row."""
+        if model not in self.models:
+            return False
+        fitted = self.models[model].fitted
+        return fitted == "out_of_fold" or (fitted is None and self.data.fold is not None)
+
+    @property
     def locations(self) -> list[str]:
         """Every file, folder, pattern and URL that input is read from."""
         data = self.data
         others = [path for model in self.models.values() for path in model.path]
-        return [*data.path, *others, *filter(None, [data.database, data.known_clients])]
+        return [*data.path, *others, *self.events.path, *filter(None, [data.database, data.known_clients])]
 
     def locate(self, path: str) -> str:
         return path if "://" in path else str(self.folder / os.path.expanduser(path))

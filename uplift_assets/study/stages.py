@@ -22,9 +22,13 @@ _FIRST_NEEDED = {
     "data.query": Stage.NEVER,
     "data.database": Stage.NEVER,
     "data.skip_dates": Stage.NEVER,  # it chooses days, as the dates asked for do
+    "data.matures_after": Stage.NEVER,
+    "data.cap": Stage.TOTALS,
     "data.goal": Stage.TOTALS,
     "data.design": Stage.TOTALS,
     "models.*.path": Stage.NEVER,
+    "events.path": Stage.NEVER,
+    "models.*.fitted": Stage.ESTIMATES,
     "models.*.version": Stage.ESTIMATES,
     "decision.assign": Stage.TOTALS,
     "decision.baseline": Stage.ESTIMATES,

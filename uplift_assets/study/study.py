@@ -81,9 +81,9 @@ class Study(Settings):
 
     @property
     def baseline(self) -> str:
-        """What challengers must beat. A lone uplift model has only `flat` to beat."""
+        """What challengers must beat. A lone uplift model has only `best_mix` to beat."""
         if len(self.models) == 1 and self.without_a_model and self.decision.baseline in (None, *self.models):
-            return self.without_a_model[0]
+            return self.without_a_model[-1]
         return self.decision.baseline or next(iter(self.models))
 
     @property

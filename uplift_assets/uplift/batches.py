@@ -70,7 +70,7 @@ class Batch:
 
     def points(self, model: str) -> Points:
         if model not in self._points:
-            self._points[model] = self._stream.columns.points(model, self.design.rates, self.numbers)
+            self._points[model] = self._stream.columns.points(model, self.design.prices, self.numbers)
         return self._points[model]
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from uplift_assets.inputs.arms import Arms, prediction_columns
 from uplift_assets.study import Study
-from uplift_assets.study.models import Points
+from uplift_assets.study.models import Points, Prices
 from uplift_assets.totals.views import PredictedRows
 from uplift_assets.warehouse.database import Warehouse
 
@@ -44,9 +44,9 @@ class Columns:
             numbers[line] = column(name) if name else 0
         return numbers
 
-    def points(self, model: str, rates: np.ndarray, numbers: np.ndarray) -> Points:
+    def points(self, model: str, prices: Prices, numbers: np.ndarray) -> Points:
         predicted = {target: numbers[lines] for target, lines in self.predictions[model].items()}
-        return self.study.models[model].points(self.study.goal, rates, predicted)
+        return self.study.models[model].points(self.study.goal, prices, predicted)
 
 
 def define_arm_rows(warehouse: Warehouse, columns: Columns, others: dict[str, str], segment: str = "true") -> None:

@@ -12,6 +12,7 @@ import pyarrow as pa
 from uplift_assets.errors import counted, listing
 from uplift_assets.study import Study
 from uplift_assets.study.labels import arm_key
+from uplift_assets.study.models import Prices
 
 _ROWS_FOR_A_MEAN = 50
 
@@ -174,6 +175,11 @@ class Design:
     def cost_tolerance(self) -> float:
         basis = self.study.cost.basis
         return float(1e-12 * self.rates.max() * (max(map(abs, self.ranges[basis])) if basis else 1))
+
+    @cached_property
+    def prices(self) -> Prices:
+        """Control is the cheapest arm unless another costs less."""
+        return Prices(self.rates, int(self.nominal_costs.argmin()))
 
     @property
     def nominal_costs(self) -> np.ndarray:

@@ -11,6 +11,7 @@ from uplift_assets.study.models import Points
 from uplift_assets.study.settings import Limit
 from uplift_assets.totals.sums import Key
 from uplift_assets.uplift import parts
+from uplift_assets.uplift.design import Design
 from uplift_assets.uplift.trial import Levels, Replicate, Trial
 
 
@@ -49,20 +50,23 @@ class Path:
 
 
 def model_path(trial: Trial, model: str, levels: Levels, replicate: Replicate) -> Path:
-    study, sums, promised = trial.study, trial.totals.sums[Key(parts.RAS, model)], None
-    measured = sums.named(running(divide(replicate(sums), levels.weight)))
+    """It starts with everybody in the cheapest arm, and the sums are of the steps from there."""
+    study, sums, start = trial.study, trial.totals.sums[Key(parts.RAS, model)], trial.design.prices.cheapest
+    steps, promised = sums.named(running(divide(replicate(sums), levels.weight))), None
     if study.estimate.estimator == "matched":
-        measured = _matched(study, measured)
+        steps = _matched(study, steps)
     if study.models[model].promises:
         predicted = trial.totals.sums[Key(parts.PROMISED, model)]
-        promised = Points(**predicted.named(running(divide(replicate(predicted), levels.weight))))
+        promised_steps = predicted.named(running(divide(replicate(predicted), levels.weight)))
+        by_arm = levels.promised[model]._asdict()
+        promised = Points(**{name: by_arm[name][start] - by_arm[name][0] + promised_steps[name] for name in by_arm})
     assert sums.thresholds is not None
     return Path(
         study=study,
         levels=levels,
         model=model,
-        effects={name: measured[parts.score(name)] for name in study.measures},
-        cost=measured["cost"],
+        effects={name: levels.effects[name][start] + steps[parts.score(name)] for name in study.measures},
+        cost=levels.extra_cost[start] + steps["cost"],
         usable=1 + (sums.positive_cuts if promised else len(sums.thresholds)),
         promised=promised,
         thresholds=np.append(np.nan, sums.thresholds),
@@ -83,15 +87,23 @@ def _through(study: Study, levels: Levels, name: str, arms: list[int]) -> Path:
     return Path(study, levels, name, effects, levels.extra_cost[arms], len(arms), arms=arms)
 
 
-def flat_path(study: Study, levels: Levels) -> Path:
+def flat_path(design: Design, levels: Levels) -> Path:
     """Through every arm in order of cost, and of arms with equal cost the best. The order is the estimate's."""
+    study, start = design.study, design.prices.cheapest
     value, cost = study.sign * levels.effects[study.objective][:, 0], levels.extra_cost[:, 0]
     best_at_cost = {cost[arm]: arm for arm in sorted(range(len(cost)), key=lambda arm: (value[arm], -arm))}
-    arms = [arm for _, arm in sorted(best_at_cost.items()) if arm or len(best_at_cost) == 1]
-    return _through(study, levels, "flat", [0, *arms])
+    arms = [arm for _, arm in sorted(best_at_cost.items()) if arm != start or len(best_at_cost) == 1]
+    return _through(study, levels, "flat", [start, *arms])
 
 
-def best_mix_path(study: Study, levels: Levels) -> Path:
+def best_mix_path(design: Design, levels: Levels) -> Path:
     """The rising upper hull of the arms' points. Its arms are the estimate's."""
-    steps = hull_steps(study.sign * levels.effects[study.objective][:, :1], levels.extra_cost[:, :1])
-    return _through(study, levels, "best_mix", [0, *steps.target[steps.key > 0]])
+    study, start = design.study, design.prices.cheapest
+    steps = hull_steps(study.sign * levels.effects[study.objective][:, :1], levels.extra_cost[:, :1], start)
+    return _through(study, levels, "best_mix", [start, *steps.target[steps.key > 0]])
+
+
+def budget_range(design: Design, flat: Path) -> np.ndarray:
+    """From the cheapest arm's cost to the dearest's; null where they cost the same."""
+    width = flat.cost[-1] - flat.cost[0]
+    return np.where(width > design.cost_tolerance, width, np.nan)

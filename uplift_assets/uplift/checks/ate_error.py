@@ -6,6 +6,7 @@ import numpy as np
 
 from uplift_assets.results import words
 from uplift_assets.results.checks import Check, Finding
+from uplift_assets.results.findings import widening
 from uplift_assets.stats.resampling import FEWEST_FOR_VERDICT, effective_count, jackknife_error, t_quantile
 from uplift_assets.uplift.parts import RANKED_TOTALS
 from uplift_assets.uplift.paths import model_path
@@ -37,7 +38,7 @@ def _judge_model(trial: Trial, model: str) -> Finding:
     effective = effective_count(trial.by_group("weight").sum(axis=1))
     bound = t_quantile(study.checks.significance / (2 * len(promises) * len(study.models)), effective)
     promised, measured = np.array([(each.promised[0], each.measured[0]) for each in promises]).T
-    error = np.array([jackknife_error(each.promised - each.measured) for each in promises])
+    error = widening(study, model) * np.array([jackknife_error(each.promised - each.measured) for each in promises])
     gap, tiny = np.abs(promised - measured), np.finfo(float).tiny
     with np.errstate(over="ignore"):
         relative = gap / np.maximum(np.abs(measured), tiny)

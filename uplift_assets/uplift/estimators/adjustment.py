@@ -5,10 +5,10 @@ from threading import Lock
 import numpy as np
 
 from uplift_assets.stats.compiled import kernel
-from uplift_assets.uplift.batches import Batch
+from uplift_assets.uplift.batches import Batch, Stream
 from uplift_assets.uplift.columns import Columns
-from uplift_assets.uplift.design import Design
 from uplift_assets.uplift.estimators.scores import Predictor
+from uplift_assets.uplift.estimators.wild import Fence, WildValues
 
 ROWS_PER_REGRESSOR = 50
 CLIENTS_PER_REGRESSOR = 20
@@ -42,36 +42,46 @@ def _combine(into: np.ndarray, pool: np.ndarray, centre: np.ndarray, slopes: np.
                     fitted[i] += slope * (values[i] - middle)
 
 
-def _regressors(columns: Columns, arm: int) -> list[int]:
-    """The covariates, and the adjusting models' predictions for this arm and for control."""
+def _regressors(columns: Columns, arms: set[int]) -> list[int]:
+    """The covariates, and the adjusting models' predictions for these arms."""
     study = columns.study
     models = list(study.models)[:1] if study.estimate.adjust_by is None else study.estimate.adjust_by
     lines = set(range(columns.covariates.start, columns.covariates.stop))
     for model in models:
-        lines |= {by_arm.start + each for by_arm in columns.predictions[model].values() for each in (0, arm)}
+        lines |= {by_arm.start + arm for by_arm in columns.predictions[model].values() for arm in arms}
     return sorted(line for line in lines if columns.names[line])
 
 
 class LeastSquares:
     """Regressors are lines of a pool: the batch's numbers, then each measure's date and stratum means."""
 
-    def __init__(self, design: Design, columns: Columns) -> None:
+    def __init__(self, stream: Stream, fences: list[Fence] | None = None) -> None:
+        """Without `fences`, it watches for values that need them."""
+        design, columns = stream.design, stream.columns
         arms, measures = len(design.arms), len(design.study.measures)
-        self._design, self._lock = design, Lock()
+        self._stream, self._design, self._fences, self._lock = stream, design, fences or [], Lock()
         means = [found for by in ("date", "stratum") if (found := design.cell_means(by)) is not None]
         self._means = np.concatenate([np.empty((0, design.cell_count)), *means])
         self._width = len(columns.names) + len(self._means)
         self._mean_lines = np.arange(len(columns.names), self._width).reshape(-1, measures)
-        self._regressors = [_regressors(columns, arm) for arm in range(arms)]
+        self._regressors = [_regressors(columns, {arm, design.prices.cheapest}) for arm in range(arms)]
+        self._watch = WildValues(stream, _regressors(columns, set(range(arms)))) if fences is None else None
         self._lines = [np.array([*range(measures), *own, *self._mean_lines.ravel()]) for own in self._regressors]
         self._products = [np.zeros((len(lines) + 1,) * 2) for lines in self._lines]
         self._centre, self._has_group = np.empty(0), np.zeros((arms, 2 * _FINE_GROUPS), bool)
 
     def _pool(self, batch: Batch) -> np.ndarray:
-        return np.concatenate([batch.numbers, self._means.take(batch.cell, 1)]) if len(self._means) else batch.numbers
+        if not (len(self._means) or self._fences):
+            return batch.numbers
+        pool = np.concatenate([batch.numbers, self._means.take(batch.cell, 1)])
+        for fence in self._fences:
+            fence.tame(pool)
+        return pool
 
     def learn(self, batch: Batch) -> None:
         pool, ipw_weight = self._pool(batch), batch.weight / batch.propensity()
+        if self._watch:
+            self._watch.look_at(batch)
         self._has_group[batch.arm, batch.groups_among(_FINE_GROUPS)] = True
         with self._lock:
             if not len(self._centre):  # any typical values will do: centring only saves precision
@@ -90,6 +100,10 @@ class LeastSquares:
         return np.minimum(self._design.by_arm("row_count") / ROWS_PER_REGRESSOR, by_clients)
 
     def fit(self) -> Predictor:
+        if self._watch and (fences := self._watch.fences()):
+            tamed = LeastSquares(self._stream, fences)
+            self._stream.run("Fitting again", tamed.learn)
+            return tamed.fit()
         design, most = self._design, self._most_regressors()
         shape = (len(design.study.measures), len(design.arms))
         all_slopes, levels = np.zeros((*shape, self._width)), np.zeros(shape)

@@ -86,16 +86,17 @@ class Scored:
 
     @cached_property
     def matched(self) -> np.ndarray:
-        """What the `matched` estimator sums, as if a row were given each arm; all 0 for control.
+        """What the `matched` estimator sums, as if a row were given each arm; all 0 for the cheapest.
 
-        The scores, cost and 1/p of rows that got that arm; the same of rows that got control; 1; and the extra cost
+        The scores, cost and 1/p of rows that got that arm; the same of rows that got the cheapest; 1; and the extra cost
         where it is fixed. `matched_quantities` names them.
         """
+        start = self.batch.design.prices.cheapest
         got = (self.batch.arm == np.arange(len(self.batch.design.arms))[:, None]) / self.propensity
         treated = np.concatenate([self.scores_and_cost, got[None]])
-        known = np.stack([np.ones_like(got), self.cost - self.cost[0]])
-        table = np.concatenate([treated, np.broadcast_to(treated[:, :1], treated.shape), known])
-        table[:, 0] = 0
+        known = np.stack([np.ones_like(got), self.cost - self.cost[start]])
+        table = np.concatenate([treated, np.broadcast_to(treated[:, [start]], treated.shape), known])
+        table[:, start] = 0
         return table
 
 

@@ -30,6 +30,7 @@ class Subject:
     arm: str | None = None
     axis: str | None = None
     at: float | None = None
+    baseline: str | None = None  # set where its metrics are differences from that
     if_null: str | None = None  # why all of its metrics may be null
 
 
@@ -69,4 +70,6 @@ def statistics_of(subject: Subject) -> Iterator[Statistic]:
             values, if_null, divisor = found if isinstance(found, Value) else Value(found)
             measure = Measure(compute.__name__, subject.outcome, subject.arm, subject.axis, subject.at)
             # A copy, so that a view does not keep a whole curve's replicates alive.
-            yield Statistic(subject.model, measure, values.copy(), subject.if_null or if_null, divisor)
+            yield Statistic(
+                subject.model, measure, values.copy(), subject.if_null or if_null, divisor, subject.baseline
+            )

@@ -14,12 +14,13 @@ from uplift_assets.stats.resampling import Bounds
 from uplift_assets.totals.sums import Key
 from uplift_assets.uplift import parts
 from uplift_assets.uplift.metrics.definition import Subject, Value, metric, over_total
+from uplift_assets.uplift.metrics.like_for_like import read_like_for_like
 from uplift_assets.uplift.metrics.resampled import Finds, Resampled
-from uplift_assets.uplift.paths import Path, best_mix_path, flat_path, model_path
+from uplift_assets.uplift.paths import Path, best_mix_path, budget_range, flat_path, model_path
 
 _GRID_POINTS = 41
-_NO_COST = "no arm costs more than control, so there is no range of budgets"
-_RATE_EXCEEDED = "control alone already exceeds this subsidy rate"
+_NO_COST = "no arm costs more than another, so there is no range of budgets"
+_EXCEEDED = "the cheapest arm alone already exceeds this limit"
 
 
 def _zeroed(values: np.ndarray, tolerance: float) -> np.ndarray:
@@ -28,7 +29,7 @@ def _zeroed(values: np.ndarray, tolerance: float) -> np.ndarray:
 
 @dataclass(frozen=True, kw_only=True)
 class AllBudgets(Subject):
-    """Mean gains over the budgets from 0 to the dearest arm's cost."""
+    """Mean gains over the budgets from the cheapest arm's cost to the dearest's, against the cheapest arm."""
 
     mean: np.ndarray
     flat_mean: np.ndarray
@@ -106,16 +107,17 @@ def promised_gain(limit: GainAtLimit) -> np.ndarray | None:
 
 
 def _all_budgets(trial: Resampled, path: Path, flat: Path) -> Iterator[Subject]:
-    end = np.where(flat.cost[-1] > trial.design.cost_tolerance, flat.cost[-1], np.nan)
-    own_weights, flat_weights = clipped_weights(path.cost, end), clipped_weights(flat.cost, end)
+    end = budget_range(trial.design, flat)
+    own_weights, flat_weights = (clipped_weights(each.cost - flat.cost[0], end) for each in (path, flat))
     for outcome in trial.study.data.outcomes:
+        start = flat.gain(outcome)[0]
         yield AllBudgets(
             model=path.model,
             outcome=outcome,
             if_null=_NO_COST if np.isnan(end[0]) else None,
-            mean=dot(own_weights, path.gain(outcome)) / end,
-            flat_mean=dot(flat_weights, flat.gain(outcome)) / end,
-            dearest_effect=flat.gain(outcome)[-1],
+            mean=dot(own_weights, path.gain(outcome)) / end - start,
+            flat_mean=dot(flat_weights, flat.gain(outcome)) / end - start,
+            dearest_effect=flat.gain(outcome)[-1] - start,
             tolerance=trial.design.tolerance(outcome),
         )
 
@@ -124,7 +126,7 @@ def _at_limits(trial: Resampled, path: Path, flat: Path) -> Iterator[Subject]:
     study, design = trial.study, trial.design
     for limit in study.spending_limits:
         place, flat_place = path.place(limit), flat.place(limit)
-        why = _RATE_EXCEEDED if np.isnan(place.fraction[0]) else None
+        why = _EXCEEDED if np.isnan(place.fraction[0]) else None
         yield CostAtLimit(model=path.model, axis=limit.axis, at=limit.at, if_null=why, path=path, place=place)
         for outcome in study.data.outcomes:
             yield GainAtLimit(
@@ -160,7 +162,7 @@ def _curves(trial: Resampled, path: Path) -> Iterator[Curve]:
 
 def _arm_points(trial: Resampled, flat: Path, curve: Curve) -> Iterator[Curve]:
     assert flat.arms and curve.band
-    for point, arm in enumerate(flat.arms[1:], 1):
+    for arm, point in {arm: point for point, arm in enumerate(flat.arms) if arm}.items():
         one = [point]
         rate = None if curve.subsidy_rate is None else curve.subsidy_rate[one]
         band, label = Bounds(curve.band.low[one], curve.band.high[one]), trial.design.arms[arm]
@@ -170,7 +172,7 @@ def _arm_points(trial: Resampled, flat: Path, curve: Curve) -> Iterator[Curve]:
 def _arm_mix(trial: Resampled, path: Path) -> Iterator[Curve]:
     (moved,) = trial.trial.totals.sums[Key(parts.ARM_MIX, path.model)].by_group
     shares = running(moved) / trial.levels.weight[0]
-    shares[:, 0] += 1  # everybody starts in control
+    shares[:, trial.design.prices.cheapest] += 1  # where everybody starts
     for arm, share in zip(trial.design.arms, np.clip(shares.T, 0, 1), strict=True):
         yield Curve(path.model, "arm_mix", path.cost[:, 0].copy(), share, arm=arm, threshold=path.thresholds)
 
@@ -184,7 +186,7 @@ def _gains_on_grid(trial: Resampled, path: Path, grid: np.ndarray) -> np.ndarray
 
 def _paths(trial: Resampled, flat: Path) -> Iterator[Path]:
     yield flat
-    yield best_mix_path(trial.study, trial.levels)
+    yield best_mix_path(trial.design, trial.levels)
     for model in trial.study.models:
         yield model_path(trial.trial, model, trial.levels, trial.every_way)
 
@@ -192,14 +194,17 @@ def _paths(trial: Resampled, flat: Path) -> Iterator[Path]:
 def read_spending(trial: Resampled) -> Iterator[Finds]:
     if not trial.trial.ranked_models:
         return
-    study, flat, gains = trial.study, flat_path(trial.study, trial.levels), {}
-    widest = flat.cost[-1, 0]
-    grid = np.linspace(0, widest, _GRID_POINTS if widest > 0 else 0)
+    study, flat, gains = trial.study, flat_path(trial.design, trial.levels), {}
+    least, most = flat.cost[[0, -1], 0]
+    grid, objective_paths = np.linspace(least, most, _GRID_POINTS if most > least else 0), {}
+    kept = {study.objective, study.revenue or study.objective}
     for path in _paths(trial, flat):
         yield from _all_budgets(trial, path, flat)
         yield from _at_limits(trial, path, flat)
         yield from _curves(trial, path)
         gains[path.model] = _gains_on_grid(trial, path, grid)
+        objective_paths[path.model] = replace(path, effects={name: path.effects[name] for name in kept}, promised=None)
+    yield from read_like_for_like(trial.design, objective_paths)
     for model in study.models:
         for rival in study.rivals(model):
             change = difference(gains[model], gains[rival])

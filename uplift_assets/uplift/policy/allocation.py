@@ -81,7 +81,7 @@ def _allocations(rule: Rule, units: Any) -> Iterator[pa.RecordBatch]:
 
         def allocate(record: pa.RecordBatch) -> pa.RecordBatch:
             numbers = columns.numbers(lambda name: record[name].to_numpy(), len(record), columns.covariates.stop)
-            chosen = rule.choose(columns.points(rule.model, np.array(rule.rates), numbers), record["draw"].to_numpy())
+            chosen = rule.choose(columns.points(rule.model, rule.prices, numbers), record["draw"].to_numpy())
             return pa.record_batch([record["unit"], pa.array(rule.arms).take(chosen)], schema=_SCHEMA)
 
         records = warehouse.connection.sql(select).to_arrow_reader(BATCH_ROWS)

@@ -45,7 +45,8 @@ class Policy(Rule):
                 policy = cls.model_validate_json(as_text(binary).read())
         except (OSError, UnicodeError, ValidationError) as error:
             raise InputError(f"{path} is not a saved policy: {' '.join(str(error).split())[:200]}") from None
-        if policy.model not in Study(**policy.study).models or len(policy.rates) != len(policy.arms):
+        arms_agree = len(policy.rates) == len(policy.arms) and policy.start in (None, *policy.arms)
+        if policy.model not in Study(**policy.study).models or not arms_agree:
             raise InputError(f"{path}: the policy's model, arms and rates do not agree. Save it again.")
         return policy
 

@@ -105,7 +105,7 @@ def _learner(stream: Stream) -> Learner:
         from uplift_assets.uplift.estimators.observational import CrossFitted  # needs an optional package
 
         return CrossFitted(stream.design, stream.columns, stream.warehouse.allowance)
-    return LeastSquares(stream.design, stream.columns) if study.estimate.estimator == "adjusted" else NoAdjustment()
+    return LeastSquares(stream) if study.estimate.estimator == "adjusted" else NoAdjustment()
 
 
 def _first_pass(stream: Stream) -> tuple[Predictor, dict[Ranking, Cuts]]:

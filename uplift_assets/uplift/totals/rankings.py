@@ -85,7 +85,7 @@ class HullRanking(Ranking):
         return self.promises
 
     def keys(self, batch: Batch) -> Keys:
-        steps = hull_steps(*batch.points(self.model))
+        steps = hull_steps(*batch.points(self.model), self.design.prices.cheapest)
         return Keys(steps.key, steps.row)
 
     def zeros(self, cuts: Cuts, shape: Shape) -> dict[str, Sums]:
@@ -103,8 +103,8 @@ class HullRanking(Ranking):
         return sums
 
     def add(self, tally: Tally, scored: Scored, places: Places) -> None:
-        batch, points = scored.batch, scored.batch.points(self.model)
-        key, *moves = steps = hull_steps(*points)
+        batch, points, start = scored.batch, scored.batch.points(self.model), self.design.prices.cheapest
+        key, *moves = steps = hull_steps(*points, start)
         cut = tally.cut_of(batch, Keys(key, steps.row))
         tables = {parts.RAS: scored.matched if self.study.estimate.estimator == "matched" else scored.scores_and_cost}
         if self.promises:
@@ -119,7 +119,9 @@ class HullRanking(Ranking):
                 add_steps(sums.by_group, places.ranked_group, cut, *moves, table, batch.weight)
                 if len(sums.by_day):
                     add_steps(sums.by_day, places.day, cut, *moves, table, batch.weight)
-            add_balance(balance, mix, batch.group, band_of_cut, cut, *moves, batch.arm, batch.weight, scored.ipw_weight)
+            add_balance(
+                balance, mix, batch.group, band_of_cut, cut, *moves, batch.arm, batch.weight, scored.ipw_weight, start
+            )
 
 
 class NeighbourRanking(Ranking):
