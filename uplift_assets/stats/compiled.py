@@ -7,4 +7,7 @@ import numba
 
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
-    return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+    try:
+        return numba.njit(cache=True, nogil=True, error_model="numpy")(function)
+    except RuntimeError:  # no folder can be written, as in many containers: each process compiles for itself
+        return numba.njit(nogil=True, error_model="numpy")(function)
