@@ -78,9 +78,7 @@ SAME = {
     **{marker: CLEAN.to_csv(index=False, na_rep=marker) for marker in ("NA", "NULL", "#N/A", "NaN")},
     "ids as floats": csv(client=CLEAN["client"].astype(float)),
     "a note over two lines": csv(note='said "hello",\nthen left'),
-    **{
-        form: dated(form) for form in ("%d/%m/%Y", "%m/%d/%Y", "%m/%d/%y", "%d.%m.%Y", "%d.%m.%y", "%Y/%m/%d", "%Y%m%d")
-    },
+    **{form: dated(form) for form in ("%d/%m/%Y", "%m/%d/%Y", "%m/%d/%y", "%d.%m.%Y", "%Y/%m/%d", "%Y%m%d")},
     **{
         form: dated(form)
         for form in ("%d %b %Y", "%B %d, %Y", "%Y年%m月%d日", "%Y-%m-%dT23:59:59Z", "%m/%d/%Y 11:30 PM")
@@ -101,6 +99,8 @@ REFUSED = {
         "data.date_format",
     ),
     "two-digit years": (dated("%d/%m/%y"), "ambiguous"),
+    "two-digit years with dots": (dated("%d.%m.%y"), "ambiguous"),
+    "a zone's initials": (dated("%Y-%m-%d 20:00 CST"), "60 values are empty or unreadable"),
     "ambiguous numbers": (csv(";", y=1.234, tau=2), "data.decimal"),
     "a word among dates": (
         TEXT.replace("2026-03-14", "soon", 1),
@@ -113,7 +113,7 @@ REFUSED = {
     "a spreadsheet error": (TEXT.replace("1234.5,", "#DIV/0!,"), "row 2: '#DIV/0!'"),
     "a rounded id": (TEXT.replace("#7", "1.23457E+15"), "Export long ids as text"),
     "a long last row": (TEXT + "1,2,3,4,5,6,7,8\n", "row 62 has 8 cells"),
-    "an open quote": (csv(note="x").replace(",x\n", ',"x\n', 1), "quote"),
+    "an open quote": (csv(note="x").replace(",x\n", ',"x\n', 1), "a quoted cell in row 2"),
     "totals": (TEXT + "Total,1,2026-03-02,on,9,9,9\n", "row of totals"),
     "a column twice": (TEXT.replace("bought", "y", 1), "Rename all but one"),
     "only a header": (TEXT.split("\n")[0], "has no rows"),

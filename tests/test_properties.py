@@ -11,11 +11,9 @@ import pytest
 import tomli_w
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from pandera.errors import SchemaError
 
 import uplift_assets as ua
 from tests.test_files import CLEAN, TEXT, WRITERS, study_for
-from uplift_assets.inputs.contract import input_schema
 from uplift_assets.inputs.fields import Field
 from uplift_assets.inputs.tables import Source, read_table
 from uplift_assets.warehouse.database import open_warehouse
@@ -59,27 +57,6 @@ def test_a_table_reads_back_the_same(name, rows, tmp_path):
         table = read_table(warehouse, study, Source("t", [str(tmp_path / name)]), FIELDS)
         assert not table.faults
         assert warehouse.rows(f"from {table.view}") == rows
-
-
-@settings(max_examples=40)
-@given(st.sampled_from(["y", "w", "p"]), st.sampled_from([0, 0.5, 1, 2, -1, 1e200, float("inf"), float("-inf"), None]))
-def test_the_sql_refuses_what_pandera_refuses(column, value):
-    rows = CLEAN.assign(w=1.0, p=0.5)
-    rows.loc[3, column] = value
-    study = ua.Study.load(study_for(weight="w", propensity="p"))
-    fields = [
-        Field(name, source, "number", "") for name, source in (("outcome:y", "y"), ("weight", "w"), ("propensity", "p"))
-    ]
-    verdicts = []
-    for validate in (
-        lambda: input_schema(study, fields, []).validate(rows.rename(columns={f.source: f.name for f in fields})),
-        lambda: ua.evaluate(study, rows),
-    ):
-        try:
-            verdicts.append(validate() is not None)
-        except (ua.InputError, SchemaError):
-            verdicts.append(False)
-    assert verdicts[0] == verdicts[1]
 
 
 EDITS = st.lists(st.tuples(st.floats(0, 1), st.integers(0, 40), st.binary(max_size=4)), min_size=1, max_size=3)

@@ -17,8 +17,10 @@ end;
 create temp macro read_day(cell, formats) as
 case
     when regexp_full_match(time_part_of(cell), '(?i)[\d:.]* ?([ap]m)?') then calendar_day(date_part_of(cell), formats)
-    else try_cast(
-        calendar_day(date_part_of(cell), formats) || ' ' || regexp_replace(time_part_of(cell), ' ([+-])', '\1')
-        as timestamptz
-    )::date
+    -- Not a zone's initials: CST is both Chicago's and China's.
+    when regexp_matches(time_part_of(cell), '(Z|UTC|GMT|[+-][\d:]+|/\w+)$')
+        then try_cast(
+            calendar_day(date_part_of(cell), formats) || ' ' || regexp_replace(time_part_of(cell), ' ([+-])', '\1')
+            as timestamptz
+        )::date
 end;

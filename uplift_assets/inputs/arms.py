@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 
-from uplift_assets.errors import InputError, counted, listing, suggestion
-from uplift_assets.inputs.contract import describe
-from uplift_assets.inputs.fields import prediction_name
+from uplift_assets.errors import Fault, InputError, counted, listing
+from uplift_assets.inputs.contract import Breach, describe
+from uplift_assets.inputs.fields import nearest_name, prediction_name
 from uplift_assets.inputs.tables import Table
+from uplift_assets.inputs.typed import no_column
 from uplift_assets.study import Study, limits
-from uplift_assets.study.labels import MISSING, arm_key, tidy_label
+from uplift_assets.study.labels import MISSING, arm_key, lookalikes, tidy_label
 from uplift_assets.study.models import ANY_ARM
 from uplift_assets.warehouse.database import Warehouse
 
@@ -39,11 +40,25 @@ def count_spellings(warehouse: Warehouse, view: str, column: str | None, where: 
     for rows in (f"(select arm from {view} limit 5000)", view):
         counts = dict(warehouse.rows(f"select arm, count(*) from {rows} where arm is not null group by 1 limit {most}"))
         if len(counts) == most or len({arm_key(label) for label in counts}) > limits.ARMS:
-            raise InputError(
-                f"{where}, column {column!r}: more than the limit of {limits.ARMS} arms, such as "
-                f"{listing(sorted(counts)[:4])}. Is it an id? data.arm names the column that holds the treatment."
-            )
+            problem = f"{where}, column {column!r}: more than the limit of {limits.ARMS} arms"
+            cure = "Is it an id? data.arm names the column that holds the treatment."
+            raise InputError(Fault(f"{problem}, such as {listing(sorted(counts)[:4])}. {cure}", f"{problem}. {cure}"))
     return counts
+
+
+def lookalike_faults(table: Table, counts: dict[str, int]) -> Iterator[str]:
+    """One file may write 0.1 where another writes 0.10, but a file that writes both may mean two arms."""
+    if not lookalikes(counts):
+        return
+    for file, spellings in table.warehouse.rows(
+        f"select source_file, list(distinct arm) from {table.unfiltered(located=True)} "
+        f"where ({table.condition}) and arm is not null group by source_file order by source_file"
+    ):
+        if labels := lookalikes(spellings):
+            yield (
+                f"{file}, column {table.fields['arm'].source!r}: {listing(labels)} are the same number. If they are "
+                f"one arm, write it one way. If not, give them names that are not numbers, such as 'v{labels[0]}'."
+            )
 
 
 def _declared(study: Study) -> dict[str, str]:
@@ -75,13 +90,13 @@ def arm_faults(study: Study, table: Table, counts: dict[str, int], arms: Arms, a
     data, found = study.data, sorted({tidy_label(spelling) for spelling in counts})
     where, control = f"{table.name}, column {data.arm!r}", arm_key(data.control or "")
     for spelling in sorted(counts.keys() - arms.spellings.keys()):
-        problem = "empty. Fill these in, or remove the rows."
+        breach = Breach("arm", "empty", "Fill these in, or remove the rows.")
         if arm_key(spelling) not in MISSING:
-            named = " and ".join(["cost.rates"] * bool(study.cost.rates) + ["data.shares"] * bool(data.shares))
-            problem = (
-                f"an unknown arm. Add it to {named}, or correct it: {suggestion(spelling, _declared(study).values())}"
-            )
-        yield describe(table, "arm", counts[spelling], problem, "arm = ?", spelling)
+            lists = [name for name, given in (("cost.rates", study.cost.rates), ("data.shares", data.shares)) if given]
+            hint = nearest_name(spelling, _declared(study).values())
+            breach = Breach("arm", "an unknown arm", f"Add it to {' and '.join(lists)}, or correct it: {hint}")
+        yield describe(table, breach, counts[spelling], "arm = ?", spelling)
+    yield from lookalike_faults(table, counts)
     if not arms.labels or arm_key(arms.labels[0]) != control:
         yield f"{where}: no row has the control arm {data.control!r}. The arms are {listing(found)}; set data.control."
     elif len(found) == 1:
@@ -110,11 +125,12 @@ def prediction_faults(study: Study, model: str, arms: Arms, columns: list[str], 
     header = [name for part in table.parts for name in part.part.header if name]
     for prediction in spec.predictions():
         source, names = prediction.column, prediction_columns(study, model, arms)[prediction.target]
+        setting = f"models.{model}.{prediction.setting}"
         if spec.most_treated_arms and len(arms) - 1 > spec.most_treated_arms:
-            yield f"models.{model}.{prediction.setting} ranks for one treated arm, not {len(arms) - 1}. Give predicted or uplift."
+            yield f"{setting} ranks for one treated arm, not {len(arms) - 1}. Give predicted or uplift."
         elif len(set(names[1:])) < len(names[1:]):
             yield (
-                f"models.{model}.{prediction.setting} is one column, but the treated arms are {listing(arms.labels[1:])}. "
+                f"{setting} is one column, but the treated arms are {listing(arms.labels[1:])}. "
                 f'Give one for each arm, as in "{source}_{{arm}}", or correct the labels.'
             )
         for place, (label, name) in enumerate(zip(arms.labels, names, strict=True)):
@@ -122,8 +138,6 @@ def prediction_faults(study: Study, model: str, arms: Arms, columns: list[str], 
                 yield f"{table.name} has no rows for the arm {label!r} (models.{model}). Add them."
             elif name and name not in columns:
                 column = source.replace(ANY_ARM, label)
-                where = f", which {study.data.arm!r} gives to {counted(arms.rows[place], 'row')}" * bool(arms.rows)
-                yield (
-                    f"{table.name} has no column {column!r} (models.{model}) for the arm {label!r}{where}. "
-                    + suggestion(column, header)
-                )
+                where = f", which {study.data.arm!r} gives to {counted(arms.rows[place], 'row')}" if arms.rows else ""
+                problem = f"{table.name} has no column {column!r} (models.{model}) for the arm {label!r}{where}"
+                yield no_column(problem, column, header)

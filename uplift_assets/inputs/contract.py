@@ -1,17 +1,23 @@
-"""What valid rows look like, as a Pandera schema, and the SQL derived from it that finds the rows that are not."""
+"""What valid rows look like. Pandera validates them batch by batch; SQL finds repeats, and an example of each fault."""
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
 
-import pandera.pandas as pandera
+import pandera.pyarrow as pandera
+import pyarrow as pa
+from pandera.config import ValidationDepth, config_context
+from pandera.errors import SchemaError, SchemaErrorReason, SchemaErrors
 
-from uplift_assets.errors import counted
+from uplift_assets.errors import Fault, counted
+from uplift_assets.inputs.failures import reading_errors
 from uplift_assets.inputs.fields import Field
 from uplift_assets.inputs.tables import Table
 from uplift_assets.study import Study, limits
-from uplift_assets.warehouse.database import quoted
+from uplift_assets.study.labels import arm_key
+from uplift_assets.warehouse.database import filled, literal, quoted
 
-_DTYPES = {"number": "float64", "date": "date"}
+_BATCH_CELLS = 4_000_000  # some 32 MB. Each call of Pandera has a fixed cost, so batches are few and large.
 _FILL_IN = "Fill these in, or remove the rows."
 _IF_EMPTY = {
     "outcome": "An empty outcome is not a zero: write 0 where nothing happened, or remove the rows.",
@@ -21,14 +27,14 @@ _IF_EMPTY = {
 }
 
 
-@dataclass(frozen=True)
-class Breach:
+class Breach(NamedTuple):
     column: str
-    condition: str
-    problem: str
+    problem: str  # continues "3 values are …"
+    cure: str
 
 
 def _number_check(study: Study, role: str) -> pandera.Check:
+    """Every range has two ends, because Pandera takes infinity for a float like any other."""
     decision = study.decision
     if role == "weight":
         return pandera.Check.in_range(0, limits.MAGNITUDE, include_min=False, error="a weight above 0")
@@ -41,83 +47,101 @@ def _number_check(study: Study, role: str) -> pandera.Check:
     return pandera.Check.in_range(-limits.MAGNITUDE, limits.MAGNITUDE, error="a finite number")
 
 
-def input_schema(study: Study, fields: list[Field], key: list[str]) -> pandera.DataFrameSchema:
+def input_schema(study: Study, fields: Iterable[Field]) -> pandera.DataFrameSchema:
     """A missing prediction is valid: the row is left out, and counts against coverage."""
     columns = {
         field.name: pandera.Column(
-            _DTYPES.get(field.kind, "str"),
+            {"number": pa.float64(), "date": pa.date32()}.get(field.kind),  # ids and labels are text or integers
             checks=[_number_check(study, field.role)] if field.kind == "number" else [],
             nullable=field.role in ("prediction", "segment"),
             title=field.source,
-            description=_IF_EMPTY.get(field.role, _FILL_IN),
         )
         for field in fields
     }
-    return pandera.DataFrameSchema(columns, unique=key or None)
-
-
-def _breaches(schema: pandera.DataFrameSchema) -> Iterator[Breach]:
-    for name, column in schema.columns.items():
-        cell = quoted(name)
-        is_number = str(column.dtype) == "float64"
-        if not column.nullable:
-            empty = f"{cell} is null" + f" or isnan({cell})" * is_number
-            yield Breach(name, empty, f"empty{'' if is_number else ' or unreadable'}. {column.description}")
-        for check in column.checks:
-            rule = check.statistics
-            if check.name == "isin":
-                holds = f"{cell} in ({', '.join(map(str, rule['allowed_values']))})"
-            else:
-                holds = f"{cell} >{'=' * rule['include_min']} {rule['min_value']} and {cell} <= {rule['max_value']}"
-            yield Breach(name, f"not ({holds}) and not isnan({cell})", f"not {check.error}. Correct these cells.")
+    return pandera.DataFrameSchema(columns)
 
 
 def find_faults(study: Study, table: Table, key: list[str], unused: set[str] | None = None) -> list[str]:
     """Every breach of the contract, each with its count and an example. `key` must identify a row."""
     skipped = table.absent | (unused or set())
-    schema = input_schema(
-        study,
-        [field for name, field in table.fields.items() if name not in skipped],
-        [] if set(key) & skipped else key,
+    fields = {name: field for name, field in table.fields.items() if name not in skipped}
+    counts: Counter[Breach] = Counter()
+    first_values: dict[Breach, object] = {}
+    with reading_errors(table.name):
+        for error in _schema_errors(study, table, list(fields.values())):
+            breach = _breach(fields[error.schema.name], error)
+            counts[breach] += len(error.failure_cases)
+            first_values.setdefault(breach, error.failure_cases[breach.column][0].as_py())
+        faults = [
+            describe(table, breach, counts[breach], f"{_cell(fields[breach.column])} is not distinct from ?", value)
+            for breach, value in sorted(first_values.items(), key=lambda item: list(fields).index(item[0].column))
+        ]
+        return faults + _repeats(table, key) if key and not set(key) & skipped else faults
+
+
+def _cell(field: Field) -> str:
+    """NaN means missing, but Pandera would hold it to a column's range."""
+    return f"nullif({quoted(field.name)}, 'nan'::double)" if field.kind == "number" else quoted(field.name)
+
+
+def _schema_errors(study: Study, table: Table, fields: list[Field]) -> Iterator[SchemaError]:
+    if not fields:
+        return
+    schema = input_schema(study, fields)
+    cells = ", ".join(f"{_cell(field)} as {quoted(field.name)}" for field in fields)
+    rows = table.warehouse.connection.sql(f"select {cells} from {table.to_validate}")
+    for batch in rows.to_arrow_reader(_BATCH_CELLS // len(fields)):
+        try:
+            # Stated here, or the PANDERA_VALIDATION_* variables could switch it off.
+            with config_context(validation_enabled=True, validation_depth=ValidationDepth.SCHEMA_AND_DATA):
+                schema.validate(pa.table(batch), lazy=True)
+        except SchemaErrors as errors:
+            yield from errors.schema_errors
+
+
+def _breach(field: Field, error: SchemaError) -> Breach:
+    if error.reason_code == SchemaErrorReason.SERIES_CONTAINS_NULLS:
+        problem = "empty" if field.kind == "number" else "empty or unreadable"
+        return Breach(field.name, problem, _IF_EMPTY.get(field.role, _FILL_IN))
+    if error.reason_code == SchemaErrorReason.DATAFRAME_CHECK:
+        return Breach(field.name, f"not {error.check.error}", "Correct these cells.")
+    raise error  # the readers choose the columns and their types, so this is no fault of the input
+
+
+def describe(table: Table, breach: Breach, count: int, condition: str, *parameters: object) -> str:
+    """The example is the first row that meets the condition."""
+    field, (example,) = table.fields[breach.column], table.examples(breach.column, condition, *parameters)
+    problem = (
+        f"{example.file}, column {field.source!r}: {counted(count, 'value')} {'is' if count == 1 else 'are'} "
+        f"{breach.problem}, such as in row {example.row:,}"
     )
-    breaches = list(_breaches(schema))
-    counts = [f"count(case when {breach.condition} then 1 end)" for breach in breaches]
-    (found,) = table.warehouse.rows(f"select {', '.join(['count(*)', *counts])} from {table.quickest}")
-    faults = [
-        describe(table, breach.column, count, breach.problem, breach.condition)
-        for breach, count in zip(breaches, found[1:], strict=True)
-        if count
-    ]
-    return faults + (_repeats(table, list(schema.unique), found[0]) if schema.unique else [])
+    cell = f": {example.cell[:60]!r}" if example.cell and example.cell.strip() else ""
+    text = f"{problem}{cell}. {breach.cure}"
+    return Fault(text, f"{problem}. {breach.cure}" if field.kind == "id" else text)
 
 
-def describe(table: Table, column: str, count: int, problem: str, condition: str, *parameters: object) -> str:
-    ((file, row, cell),) = table.examples(column, condition, *parameters)
-    what, _, cure = problem.partition(". ")
-    shown = f": {cell[:60]!r}" if cell and cell.strip() else ""
-    return (
-        f"{file}, column {table.fields[column].source!r}: {counted(count, 'value')} {'is' if count == 1 else 'are'} "
-        f"{what}, such as in row {row:,}{shown}. {cure}"
-    )
-
-
-def _repeats(table: Table, key: list[str], rows: int) -> list[str]:
-    columns = ", ".join(key)
+def _repeats(table: Table, key: list[str]) -> list[str]:
+    warehouse, (unit, *scope) = table.warehouse, key
+    cells = ", ".join(_arm_by_meaning(table) if name == "arm" else name for name in key)
     # Counting hashes is several times quicker than grouping text, and proves that there is no repeat.
-    if table.warehouse.rows(f"select count(distinct hash({columns})) from {table.quickest}") == [(rows,)]:
+    if warehouse.rows(f"select count(distinct hash({cells})) = count(*) from {table.to_validate}") == [(True,)]:
         return []
-    repeated = table.warehouse.rows(
-        f"select {columns}, count(*) over () from {table.view} where {key[0]} is not null "
-        f"group by {columns} having count(*) > 1 order by {columns} limit 1"
-    )
-    if not repeated:
-        return []
-    *values, count = repeated[0]
-    same = " and ".join(f"{name} is not distinct from ?" for name in key)
-    (file, row, _), (other_file, other_row, _) = table.examples(key[0], same, *values, most=2)
-    scope = "".join(f" for each {table.fields[name].source!r}" for name in key[1:])
-    return [
-        f"{file}, column {table.fields[key[0]].source!r}: {counted(count, 'unit')} repeated, such as {values[0]!r} in "
-        f"row {row:,} and {'' if other_file == file else other_file + ' '}row {other_row:,}. A unit may stand "
-        f"once{scope}: remove the copies, or set data.client if one id has many rows."
-    ]
+    for values, count in warehouse.rows(filled("inputs/first_repeat", key=cells, rows=table.view)):
+        first, second = table.examples(
+            unit, f"row({cells}) is not distinct from row({', '.join('?' for _ in key)})", *values, most=2
+        )
+        problem = f"{first.file}, column {table.fields[unit].source!r}: {counted(count, 'unit')} repeated, such as"
+        other_file = "" if second.file == first.file else f"{second.file} "
+        for_each = "".join(f" for each {table.fields[name].source!r}" for name in scope)
+        rest = (
+            f"in row {first.row:,} and {other_file}row {second.row:,}. A unit may stand once{for_each}: remove the "
+            "copies, or set data.client if one id has many rows."
+        )
+        return [Fault(f"{problem} {values[0]!r} {rest}", f"{problem} {rest}")]
+    return []
+
+
+def _arm_by_meaning(table: Table) -> str:
+    """SQL under which "on" and "ON" are one arm."""
+    spellings = [arm for (arm,) in table.warehouse.rows(f"select distinct arm from {table.view} where arm is not null")]
+    return f"({literal(list(map(arm_key, spellings)))}::varchar[])[list_position({literal(spellings)}::varchar[], arm)]"

@@ -1,9 +1,12 @@
 """The columns that a study asks for, and finding them in a header."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 from typing import Literal
 
+from uplift_assets.errors import listing, suggestion
 from uplift_assets.study import Study
 from uplift_assets.study.labels import arm_key, name_key
 from uplift_assets.study.models import ANY_ARM
@@ -91,7 +94,21 @@ def find_columns(header: list[str], fields: Iterable[Field]) -> dict[Field, list
     return found
 
 
+def places_of(header: list[str], fields: Iterable[Field]) -> list[int]:
+    """The columns that are worth reading. With none, the first stands in, so that rows can be counted."""
+    return sorted({place for places in find_columns(header, fields).values() for place in places}) or [0]
+
+
 def columns_held(header: list[str], fields: Iterable[Field]) -> int:
     """How many of the study's columns a row names: the header is the row that names the most."""
-    telling = [field for field in fields if field.source.strip() != ANY_ARM]
+    telling = [field for field in fields if field.source.strip() != ANY_ARM and not field.optional]
     return sum(bool(places) for places in find_columns(header, telling).values())
+
+
+def nearest_name(wrong: str, known: Iterable[str]) -> str:
+    """A suggestion that never offers other digits: 30% is no slip of the pen for 0%."""
+    known = list(known)
+    same_digits = [name for name in known if re.findall(r"\d+", name) == re.findall(r"\d+", wrong)]
+    if get_close_matches(wrong, same_digits):
+        return suggestion(wrong, same_digits)
+    return f"Choose from {listing(known, 30)}."

@@ -10,16 +10,19 @@ from uplift_assets.inputs.arms import (
     arm_faults,
     count_spellings,
     find_arms,
+    lookalike_faults,
     prediction_columns,
     prediction_faults,
 )
 from uplift_assets.inputs.contract import find_faults
+from uplift_assets.inputs.failures import reading_errors
 from uplift_assets.inputs.fields import Field, key_fields, prediction_fields, trial_fields
-from uplift_assets.inputs.tables import Source, Table, read_parts, read_table, reading_errors
+from uplift_assets.inputs.known_clients import known_clients
+from uplift_assets.inputs.tables import Source, Table, read_table
 from uplift_assets.study import Study
 from uplift_assets.study.dates import ALL_DATES, Dates
-from uplift_assets.study.labels import arm_key, tidy_label
-from uplift_assets.warehouse.database import Warehouse, literal, quoted
+from uplift_assets.study.labels import arm_key
+from uplift_assets.warehouse.database import Warehouse, filled, literal, quoted
 
 
 @dataclass(frozen=True)
@@ -30,14 +33,16 @@ class Rows:
     dates: Dates
     arms: Arms | None  # None for forecasts
     unmatched: dict[str, int] = field(default_factory=dict)  # by model: ids in its own file that the trial lacks
-    files: list[str] = field(default_factory=list)  # that were read
+    files: list[str] = field(default_factory=list)  # every input file
 
 
-@dataclass
+@dataclass(frozen=True)
 class Joined:
     main: Table
-    own_files: dict[str, Table]
-    by_unit: dict[str, str]  # by model: its own file with one row for each unit
+    own_files: dict[str, Table]  # by model
+    by_unit: dict[str, str]  # by model: the view of its own file with one row for each unit
+    faults: list[str]  # found so far: in the tables' columns, and in how they join
+    files: list[str]
 
 
 def join_predictions(
@@ -51,36 +56,66 @@ def join_predictions(
 ) -> Joined:
     """Define `trial_rows`, not yet validated. Models without a source of their own stand in the main table."""
     inline = [field for name in study.models if name not in own_sources for field in prediction_fields(study, name)]
-    joined = Joined(read_table(warehouse, study, source, fields + inline, dates, once=once), {}, {})
-    main, keys = joined.main, key_fields(study)
-    columns, joins = ["trial.*"], []
-    for name, own in own_sources.items():
-        wanted = [keys["unit"], *prediction_fields(study, name)]
-        wanted += [replace(keys["day"], optional=True)] if "day" in main.fields else []
-        wanted += [keys["arm"]] if study.models[name].is_long else []
-        # A fault in another day's predictions is no reason to refuse these days.
-        in_trial = f"(unit is null or unit::varchar in (select unit from {main.view}))" if dates else None
-        table = joined.own_files[name] = read_table(warehouse, study, own, wanted, dates, in_trial)
-        view = joined.by_unit[name] = widen(warehouse, study, table) if "arm" in table.fields else table.view
+    main = read_table(warehouse, study, source, fields + inline, dates, once=once)
+    own_files = {name: _own_table(study, name, own, main, dates) for name, own in own_sources.items()}
+    tables, by_unit, columns, joins = [main, *own_files.values()], {}, ["trial.*"], []
+    for name, table in own_files.items():
+        view = by_unit[name] = widen(warehouse, study, table) if "arm" in table.fields else table.view
         key = ", ".join(_key(table, "unit", "day"))
         columns.append(f"{view}.* exclude ({key})")
         joins.append(f"left join {view} using ({key})")
+    faults = [fault for table in tables for fault in table.faults]
+    files = [file for table in tables for file in table.files]
+    if undated := [table for table in own_files.values() if "day" in main.fields and "day" not in table.fields]:
+        faults += _reused_id_faults(study, source, main, dates, undated)
     if study.data.known_clients:
-        known = _known_clients(warehouse, study, keys["client"])
-        columns.append(f"trial.client not in (select client from {known} where client is not null) as new_client")
+        known = known_clients(warehouse, study)
+        columns.append(f"trial.client not in (from {known.view}) as new_client")
+        files += known.files
     select = f"select {', '.join(columns)} from {main.view} as trial {' '.join(joins)}"
     warehouse.define("trial_rows", select, keep=len(columns) > 1)
-    return joined
+    return Joined(main, own_files, by_unit, faults, files)
 
 
 def _key(table: Table, *names: str) -> list[str]:
     return [name for name in names if name in table.fields] if "unit" in table.fields else []
 
 
+def _own_table(study: Study, model: str, source: Source, main: Table, dates: Dates) -> Table:
+    keys = key_fields(study)
+    fields = [keys["unit"], *prediction_fields(study, model)]
+    if "day" in main.fields:
+        fields.append(replace(keys["day"], optional=True))
+    if study.models[model].is_long:
+        fields.append(keys["arm"])
+    # A fault in another day's predictions is no reason to refuse these days.
+    in_trial = f"unit is null or unit::varchar in (select unit from {main.view})" if dates else None
+    return read_table(main.warehouse, study, source, fields, dates, in_trial)
+
+
+def _reused_id_faults(study: Study, source: Source, main: Table, dates: Dates, undated: list[Table]) -> list[str]:
+    """Predictions without a date can serve several dates only if an id means the same unit on each of them."""
+    if dates and len(main.files) > 1:  # those of other dates were passed over
+        main = read_table(
+            main.warehouse, study, source, [main.fields[name] for name in _key(main, "unit", "day", "client")]
+        )
+    client = "client" if "client" in main.fields else "day"
+    if not main.warehouse.rows(filled("inputs/reused_ids", rows=main.unfiltered(whole_ids=True), client=client)):
+        return []
+    return [
+        f"{table.name} has no column {study.data.date!r} (data.date), but the trial uses the same "
+        f"{study.data.unit!r} on several dates, so a prediction could land on the wrong row. Add that column. If an id "
+        "is the same unit on every date, set data.client to a column that stays with it, such as the id itself."
+        for table in undated
+    ]
+
+
 def widen(warehouse: Warehouse, study: Study, table: Table) -> str:
     """One row for each unit and arm becomes one column for each arm."""
+    counts = count_spellings(warehouse, table.view, study.data.arm, table.name)
+    refuse(lookalike_faults(table, counts))
     spellings: dict[str, list[str]] = {}
-    for spelling in sorted(count_spellings(warehouse, table.view, study.data.arm, table.name)):
+    for spelling in sorted(counts):
         spellings.setdefault(arm_key(spelling), []).append(spelling)
     key = _key(table, "unit", "day")
     columns = [f"min({name}) as {name}" for name in ("client", "weight") if name in table.fields]
@@ -93,16 +128,6 @@ def widen(warehouse: Warehouse, study: Study, table: Table) -> str:
     view = warehouse.new_name("wide")
     warehouse.define(view, f"select {', '.join(key + columns)} from {table.view} group by {', '.join(key)}")
     return view
-
-
-def _known_clients(warehouse: Warehouse, study: Study, client: Field) -> str:
-    """The client column of a table, or the only column of a list, whose first line may be a name or an id."""
-    source = Source("data.known_clients", [study.data.known_clients or ""])
-    header = next(read_parts(warehouse, study, source, [client], ALL_DATES)).header
-    table = read_table(warehouse, study, source, [replace(client, source=header[0]) if len(header) == 1 else client])
-    refuse(table.faults)
-    first_line = f" union all select {literal(tidy_label(header[0]))}" * (len(header) == 1)
-    return f"(select client from {table.view}{first_line})"
 
 
 def own_sources(study: Study, frames: Mapping[str, Any]) -> dict[str, Source]:
@@ -134,17 +159,15 @@ def read_rows(
     if dates and not study.data.date:
         raise InputError("Choosing dates needs data.date, the column that holds the date.")
     others = own_sources(study, frames or {})
-    with reading_errors(
-        ", ".join(path for each in (source, *others.values()) for path in each.paths[:3] or [each.name])
-    ):
-        return _validated(
-            study, join_predictions(warehouse, study, source, trial_fields(study), others, dates, once), dates
-        )
+    names = [path for each in (source, *others.values()) for path in each.paths[:3] or [each.name]]
+    with reading_errors(", ".join(names)):
+        joined = join_predictions(warehouse, study, source, trial_fields(study), others, dates, once)
+        return _validated(study, joined, dates)
 
 
 def _validated(study: Study, joined: Joined, dates: Dates) -> Rows:
     main, warehouse = joined.main, joined.main.warehouse
-    faults = [fault for table in (main, *joined.own_files.values()) for fault in table.faults]
+    faults = list(joined.faults)
     if not warehouse.rows(f"select 1 from {main.view} limit 1"):
         refuse(faults)
         raise NoRowsError(f"{main.name} has no rows{f' for {dates}' if dates else ''}.")
@@ -170,8 +193,8 @@ def _validated(study: Study, joined: Joined, dates: Dates) -> Rows:
         ((unmatched[name],),) = warehouse.rows(
             f"select count(*) from {joined.by_unit[name]} anti join {main.view} using ({key})"
         )
-    files = [name for table in (main, *joined.own_files.values()) for part in table.parts for name in part.part.names]
-    return Rows(warehouse, dates, arms, unmatched, files)
+    database = [study.locate(study.data.database)] if study.data.database else []
+    return Rows(warehouse, dates, arms, unmatched, joined.files + database)
 
 
 def held_rows(warehouse: Warehouse, study: Study, select: str, dates: Dates, unmatched: dict[str, int]) -> Rows:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Iterable
 from decimal import Decimal
 
 MISSING = ("", "na", "n/a", "#n/a", "#н/д", "null", "nan", "<na>", "\\n")
@@ -23,3 +24,13 @@ def arm_key(label: str) -> str:
 
 def tidy_label(label: str) -> str:
     return re.sub(r"^(-?\d+)\.0+$", r"\1", label.strip())
+
+
+def lookalikes(labels: Iterable[str]) -> list[str]:
+    """Labels such as 1.1 and 1.10, or 1 and 01: one number, but written as if they were different names."""
+    by_value: dict[str, dict[str, str]] = {}
+    for label in sorted(labels):
+        if (number := _NUMBER.fullmatch(name_key(label))) and not number[2]:
+            digits = re.sub(r"\.00?$", "", number[1].replace(",", "."))
+            by_value.setdefault(arm_key(label), {})[digits] = label
+    return next((list(by_digits.values()) for by_digits in by_value.values() if len(by_digits) > 1), [])

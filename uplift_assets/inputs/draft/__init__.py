@@ -56,7 +56,8 @@ def _cost(guesses: Guesses) -> tuple[list[str], str]:
 
 def _lines(guesses: Guesses, path: str) -> Iterator[str]:
     yield "# Drafted by `uplift-assets init`. Paths are relative to this file."
-    yield from ['kind = "forecast"'] * guesses.is_forecast
+    if guesses.is_forecast:
+        yield 'kind = "forecast"'
     yield from ["", "[data]", f"path = {_toml(path)}"]
     yield from (f"{key} = {_toml(value)}  # {_MEANINGS[key]}" for key, value in guesses.data.items())
     yield from (hint for key, hint in _HINTS.items() if key not in guesses.data)
@@ -69,7 +70,8 @@ def _lines(guesses: Guesses, path: str) -> Iterator[str]:
         yield from [f"[{_key('models', name)}]", *(f"{_key(*key)} = {_toml(c)}" for key, c in settings.items()), ""]
     if not guesses.models:
         key = "prediction" if guesses.is_forecast else _key("predicted", guesses.data["outcomes"][0])
-        yield from ["# [models.champion]", f'# {key} = "champion{"_{arm}" * (not guesses.is_forecast)}"', ""]
+        column = "champion" if guesses.is_forecast else "champion_{arm}"
+        yield from ["# [models.champion]", f'# {key} = "{column}"', ""]
     yield "[decision]"
     if guesses.is_forecast:
         yield '# metric = "mae"  # or "mae_per_client", "rmse", "f1"'
@@ -91,8 +93,11 @@ def draft_study(data: str, folder: Path) -> tuple[str, list[str]]:
     said = [f"{key}: {value if isinstance(value, str) else ', '.join(value)}" for key, value in guesses.data.items()]
     for at, (name, settings) in enumerate(guesses.models.items()):
         sources = "; ".join(f"{' '.join(key)} in {column}" for key, column in settings.items())
-        said.append(f"model {name}{' (the baseline)' * (not at)}: {sources}")
-    said += [] if guesses.is_forecast else [_cost(guesses)[1]]
-    said += ["client: none found, so each row counts as its own client"] * ("client" not in guesses.data)
-    said += ["models: no predictions found. Fill in [models] before you evaluate."] * (not guesses.models)
+        said.append(f"model {name}: {sources}" if at else f"model {name} (the baseline): {sources}")
+    if not guesses.is_forecast:
+        said.append(_cost(guesses)[1])
+    if "client" not in guesses.data:
+        said.append("client: none found, so each row counts as its own client")
+    if not guesses.models:
+        said.append("models: no predictions found. Fill in [models] before you evaluate.")
     return "\n".join(_lines(guesses, path)) + "\n", said

@@ -7,6 +7,7 @@ from uplift_assets.inputs.draft.profile import Column
 from uplift_assets.inputs.fields import Field, find_columns
 from uplift_assets.study.labels import arm_key, name_key, tidy_label
 from uplift_assets.study.models import ANY_ARM
+from uplift_assets.study.rules import NO_MODEL
 
 _WORDS = {
     "arm": "arm treatment treated treat variant group segment discount coupon w t группа 组别 分组",
@@ -88,7 +89,7 @@ def _target(pattern: str, kind: str, members: list[Column], candidates: list[Col
 
     def distance(column: Column) -> float:
         gap = abs((column.mean or 0) - mean) / (abs(mean) or 1) if kind == "predicted" else 0
-        return gap + 0.25 * (not sounds_like("outcome", column.name))
+        return gap if sounds_like("outcome", column.name) else gap + 0.25
 
     return min(candidates, key=distance)
 
@@ -96,7 +97,7 @@ def _target(pattern: str, kind: str, members: list[Column], candidates: list[Col
 def _model_name(pattern: str, outcome: str) -> str:
     dropped = {*_tokens(outcome), *_WORDS["filler"].split(), *_WORDS["uplift"].split()}
     name = "_".join(token for token in _tokens(pattern.replace(ANY_ARM, " ")) if token not in dropped)
-    return name + "_model" * (name in ("flat", "best_mix")) or "model"
+    return f"{name}_model" if name in NO_MODEL else name or "model"
 
 
 def _uplift(guesses: Guesses, arm: Column, numbers: list[Column]) -> None:

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 
 from uplift_assets.errors import InputError
+from uplift_assets.inputs.failures import reading_errors
 from uplift_assets.inputs.fields import Field
-from uplift_assets.inputs.tables import Source, read_parts, read_table, reading_errors
+from uplift_assets.inputs.tables import Source, read_parts, read_table, source_files
 from uplift_assets.study import Study, limits
-from uplift_assets.study.dates import ALL_DATES
 from uplift_assets.study.labels import MISSING, name_key
 from uplift_assets.study.sections import Data
 from uplift_assets.warehouse.database import literal, open_warehouse
@@ -29,8 +29,8 @@ def profile(path: str) -> list[Column]:
     blank = Study.model_construct(data=Data())
     source = Source("DATA", [path])
     with open_warehouse(Allowance.of(blank.resources)) as warehouse, reading_errors(path):
-        part = next(read_parts(warehouse, blank, source, [], ALL_DATES))
-        header = [*part.header, *(part.partitions or [{}])[0]]
+        part = next(read_parts(warehouse, blank, source, source_files(blank, source), []))
+        header = [*part.header, *part.partitions[0]]
         names = list({name_key(name): name.strip() for name in header if name.strip()}.values())
         table = read_table(
             warehouse, blank, source, [Field(f"c{at}", name, "arm", "") for at, name in enumerate(names)]
@@ -43,7 +43,7 @@ def profile(path: str) -> list[Column]:
         warehouse.need_macros("numbers")
         missing, columns = literal(list(MISSING)), []
         for at, name in enumerate(names):
-            number = f"read_number(try_cast(c{at} as double), doubtful_number(c{at}), false, {missing})"
+            number = f"read_number(c{at}, false, {missing})"
             ((is_unique, is_date, is_number, mean),) = warehouse.rows(
                 f"select count(distinct c{at}) = count(*), "
                 f"avg(regexp_full_match(c{at}, {literal(_DATE)})::integer) > 0.9, "
