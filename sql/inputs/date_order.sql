@@ -1,4 +1,4 @@
--- One row, or none without dates: the order of day, month and year that reads most of a column's dates, and a date
+-- One row: the order of day, month and year that reads most of a column's dates, and a date
 -- that an equally good order reads as another day. Dates that the order does not read are left for the contract.
 with written_dates as (
     select distinct date_part_of(cell) as written from $cells

@@ -76,7 +76,9 @@ def find_faults(study: Study, table: Table, key: list[str], unused: set[str] | N
             describe(table, breach, counts[breach], f"{_cell(fields[breach.column])} is not distinct from ?", value)
             for breach, value in sorted(first_values.items(), key=lambda item: list(fields).index(item[0].column))
         ]
-        return faults + _repeats(table, key) if key and not set(key) & skipped else faults
+        if key and skipped.isdisjoint(key):
+            faults += _repeats(table, key)
+    return faults
 
 
 def _cell(field: Field) -> str:
@@ -127,9 +129,8 @@ def _repeats(table: Table, key: list[str]) -> list[str]:
     if warehouse.rows(f"select count(distinct hash({cells})) = count(*) from {table.to_validate}") == [(True,)]:
         return []
     for values, count in warehouse.rows(filled("inputs/first_repeat", key=cells, rows=table.view)):
-        first, second = table.examples(
-            unit, f"row({cells}) is not distinct from row({', '.join('?' for _ in key)})", *values, most=2
-        )
+        has_that_key = f"row({cells}) is not distinct from row({', '.join('?' for _ in key)})"
+        first, second = table.examples(unit, has_that_key, *values, most=2)
         problem = f"{first.file}, column {table.fields[unit].source!r}: {counted(count, 'unit')} repeated, such as"
         other_file = "" if second.file == first.file else f"{second.file} "
         for_each = "".join(f" for each {table.fields[name].source!r}" for name in scope)

@@ -1,13 +1,12 @@
 """Dates written as text. The order of day, month and year is the one that fits all of a file's dates, or a setting."""
 
 import re
-from typing import NamedTuple
 
 import duckdb
 
 from uplift_assets.errors import InputError
 from uplift_assets.inputs.failures import first_line
-from uplift_assets.inputs.parts import Part
+from uplift_assets.inputs.parts import Column, Part
 from uplift_assets.warehouse.database import Warehouse, filled, literal
 
 _CLEAR = ["%Y-%m-%d", "%Y/%m/%d", "%d.%m.%Y", "%Y.%m.%d", "%Y%m%d", "%Y年%m月%d日", "%d-%b-%y"]
@@ -20,29 +19,22 @@ _ORDERS = {
 _SPELT_OUT_ZONE = re.compile(r"%[HI].*?(?:(?P<offset>[+-]\d\d(?::?\d\d)?)\W*$|(?<!%)(?:Z|UTC|GMT)\W*$)")
 
 
-class Days(NamedTuple):
-    sql: str
-    problem: str | None = None
-
-
-def days_from_text(warehouse: Warehouse, part: Part, cell: str, date_format: str | None) -> Days:
+def days_from_text(warehouse: Warehouse, part: Part, cell: str, date_format: str | None) -> Column:
+    text = f"{cell}::varchar"
     if date_format:
-        return Days(_by_format(warehouse, cell, date_format))
-    iso = f"if({cell} like '____-__-__', try_cast({cell} as date), null)"
-    others = f"(select {cell} as cell from {part.scan} where {iso} is null)"
+        return Column(cell, _by_format(warehouse, text, date_format), is_costly=True)
+    iso = f"if({text} like '____-__-__', try_cast({text} as date), null)"
+    others = f"(select {text} as cell from {part.scan} where {iso} is null)"
     if not warehouse.rows(f"from {others} limit 1"):
-        return Days(iso)
+        return Column(cell, iso, is_costly=True)
     warehouse.need_macros("dates")
     formats = {order: literal(forms) for order, forms in _ORDERS.items()}
-    ((order, unclear),) = warehouse.rows(filled("inputs/date_order", cells=others, **formats)) or [("day_first", None)]
-    sql = f"coalesce({iso}, read_day({cell}, {formats[order]}))"
-    if unclear is None:
-        return Days(sql)
-    return Days(
-        sql,
+    ((order, unclear),) = warehouse.rows(filled("inputs/date_order", cells=others, **formats))
+    problem = unclear and (
         f"the date {unclear!r} is ambiguous, and the others do not tell the order of day, month and year. "
-        'Set data.date_format, such as "%d/%m/%Y", "%m/%d/%Y" or "%y.%m.%d".',
+        'Set data.date_format, such as "%d/%m/%Y", "%m/%d/%Y" or "%y.%m.%d".'
     )
+    return Column(cell, f"coalesce({iso}, read_day({text}, {formats[order]}))", is_costly=True, problem=problem)
 
 
 def _by_format(warehouse: Warehouse, cell: str, date_format: str) -> str:

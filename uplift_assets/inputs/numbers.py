@@ -2,63 +2,60 @@
 
 from typing import NamedTuple
 
-from uplift_assets.inputs.parts import Part
+from uplift_assets.inputs.parts import Column, Part
 from uplift_assets.study.labels import MISSING
-from uplift_assets.study.sections import FileFormat
 from uplift_assets.warehouse.database import Warehouse, filled, literal
 
 
 class Marks(NamedTuple):
-    """What a column's cells show. sql/inputs/number_marks.sql says how."""
+    """What a column's cells show, from sql/inputs/number_marks.sql."""
 
-    proved: list[str]
-    unclear: str | None
-    has_bare_wholes: bool
+    proved: list[str]  # the decimal marks without which some cell is no number
+    unclear: str | None  # a cell that either mark reads, as different numbers
+    has_bare_wholes: bool  # 950 beside 1.250 is how thousands look
     needs_parsing: bool
 
 
-def find_marks(warehouse: Warehouse, part: Part, cells: list[str]) -> dict[str, Marks]:
-    """By cell, for the columns that a plain cast does not settle."""
-    if not cells:
-        return {}
+def numbers_from_text(warehouse: Warehouse, part: Part, cells: list[str], setting: str | None) -> dict[str, Column]:
     warehouse.need_macros("numbers")
-    (doubts,) = warehouse.rows(
-        f"select {', '.join(f'bool_or(is_doubtful({cell}))' for cell in cells)} from {part.scan}"
-    )
-    return {
-        cell: Marks(*warehouse.rows(filled("inputs/number_marks", cell=cell, rows=part.scan))[0])
+    columns = {cell: Column(cell, f"try_cast({cell}::varchar as double)", is_costly=True) for cell in cells}
+    tests = ", ".join(f"bool_or(is_doubtful({cell}::varchar))" for cell in cells)
+    (doubts,) = warehouse.rows(f"select {tests} from {part.scan}")
+    doubtful = {
+        cell: Marks(*warehouse.rows(filled("inputs/number_marks", cell=f"{cell}::varchar", rows=part.scan))[0])
         for cell, is_doubtful in zip(cells, doubts, strict=True)
         if is_doubtful
     }
+    # Other columns can raise a doubt, but never settle one: they may come from another system.
+    point_is_usual = part.point_is_usual and not any("," in marks.proved for marks in doubtful.values())
+    for cell, marks in doubtful.items():
+        mark = _decimal_mark(marks, setting, point_is_usual)
+        if marks.needs_parsing or mark != ".":
+            value = f"read_number({cell}::varchar, {mark == ','}, {literal(list(MISSING))})"
+            columns[cell] = Column(cell, value, is_costly=True, problem=None if mark else _problem(marks, setting))
+    return columns
 
 
-def decimal_mark(column: Marks, part_columns: list[Marks], part: Part, form: FileFormat) -> str | None:
-    """None if it matters and is not known. The rest of the file can raise a doubt, but never settles one."""
-    if column.unclear is None:
+def _decimal_mark(marks: Marks, setting: str | None, point_is_usual: bool) -> str | None:
+    """None if it matters, and the cells, the setting and the kind of file are silent or disagree."""
+    if marks.unclear is None:
         return "."
-    stated = {form.decimal} if form.decimal else set()
-    candidates = set(column.proved) | stated
-    if part.point_is_usual and "," not in column.unclear and not any("," in each.proved for each in part_columns):
-        if column.proved:
+    candidates = {*marks.proved, setting} - {None}
+    if point_is_usual and "," not in marks.unclear:
+        if marks.proved:
             return "."  # whatever the setting says of the study's other files
-        if not column.has_bare_wholes:  # 950 beside 1.250 is how thousands look
+        if not marks.has_bare_wholes:
             candidates.add(".")
     return candidates.pop() if len(candidates) == 1 else None
 
 
-def unclear_number(column: Marks, form: FileFormat) -> str:
-    problem = f"in {column.unclear!r} the mark could set off decimals or thousands"
-    if len(column.proved) > 1:
+def _problem(marks: Marks, setting: str | None) -> str:
+    problem = f"in {marks.unclear!r} the mark could set off decimals or thousands"
+    if len(marks.proved) > 1:
         return f"{problem}, and the other numbers have both decimal points and commas. Write them all one way."
-    if form.decimal:
+    if setting:
         return (
             f"{problem}, and the file disagrees with data.decimal. Write its numbers without thousands marks, and "
             "either with that decimal mark or with the setting removed."
         )
     return f'{problem}, and the column\'s other numbers do not tell. Set data.decimal to "." or ",".'
-
-
-def number_sql(cell: str, column: Marks | None, mark: str | None) -> str:
-    if column and (column.needs_parsing or mark == ","):
-        return f"read_number({cell}, {mark == ','}, {literal(list(MISSING))})"
-    return f"try_cast({cell} as double)"

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import pandas as pd
 import pyarrow as pa
@@ -27,6 +27,16 @@ class Part:
     point_is_usual: bool = True  # whether this kind of file writes decimals with a point
 
 
+class Column(NamedTuple):
+    """One field of one part."""
+
+    cell: str  # SQL for it as the user wrote it
+    value: str  # SQL for it in the study's type
+    is_costly: bool = False  # worth converting once and holding, not on each pass
+    is_whole_id: bool = False
+    problem: str | None = None
+
+
 def frame_part(warehouse: Warehouse, frame: Any, fields: list[Field], name: str) -> Part:
     header, column_at = frame_columns(frame, name)
     if not header:
@@ -48,9 +58,9 @@ def frame_columns(frame: Any, name: str) -> tuple[list[str], Callable[[int], Any
         levels = [level for level in frame.index.names if level is not None and level not in frame.columns]
         columns += [frame.index.get_level_values(level) for level in levels]
         return [str(column.name) for column in columns], lambda place: _from_pandas(columns[place])
-    if hasattr(frame, "collect"):
+    if hasattr(frame, "collect"):  # Polars, which we do not import
         frame = frame.collect()
-    if hasattr(frame, "to_series"):
+    if hasattr(frame, "get_columns"):
         return frame.columns, lambda place: _from_polars(frame.to_series(place))
     try:
         table = pa.table(frame)

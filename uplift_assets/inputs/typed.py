@@ -6,30 +6,19 @@ reports with the cell's own text.
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
 
 from uplift_assets.errors import Fault, listing
 from uplift_assets.inputs.dates import days_from_text
 from uplift_assets.inputs.fields import Field, find_columns, nearest_name
 from uplift_assets.inputs.files import iso_day
-from uplift_assets.inputs.numbers import decimal_mark, find_marks, number_sql, unclear_number
-from uplift_assets.inputs.parts import Part
+from uplift_assets.inputs.numbers import numbers_from_text
+from uplift_assets.inputs.parts import Column, Part
 from uplift_assets.study.labels import MISSING, name_key
 from uplift_assets.study.sections import FileFormat
 from uplift_assets.warehouse.database import Warehouse, literal, quoted
 
 _WHOLE = {f"{sign}{size}" for sign in ("", "U") for size in ("TINYINT", "SMALLINT", "INTEGER", "BIGINT", "HUGEINT")}
 _SQL_TYPES = {"number": "double", "date": "date"}
-
-
-class Column(NamedTuple):
-    """One field of one part."""
-
-    cell: str  # SQL for it as the user wrote it
-    value: str  # SQL for it in the study's type
-    is_costly: bool = False  # worth converting once and holding, not on each pass
-    is_whole_id: bool = False
-    problem: str | None = None
 
 
 @dataclass(frozen=True)
@@ -43,9 +32,8 @@ class TypedPart:
         """`located` adds each row's file, number and cells. `whole_ids` leaves ids that are integers as they are."""
         part, columns = self.part, []
         for field, column in self.columns.items():
-            columns.append(
-                f"{column.cell if whole_ids and column.is_whole_id else column.value} as {quoted(field.name)}"
-            )
+            value = column.cell if whole_ids and column.is_whole_id else column.value
+            columns.append(f"{value} as {quoted(field.name)}")
             if located:
                 columns.append(f"{column.cell}::varchar as {quoted('cell:' + field.name)}")
         if located:
@@ -62,9 +50,8 @@ def typed_part(warehouse: Warehouse, part: Part, fields: Iterable[Field], form: 
     for field, places in found.items():
         columns[field] = converted.get(field, Column("null", f"null::{_SQL_TYPES.get(field.kind, 'varchar')}"))
         if not places:
-            faults.append(
-                no_column(f"{part.names[0]} has no column {field.source!r} ({field.setting})", field.source, header)
-            )
+            problem = f"{part.names[0]} has no column {field.source!r} ({field.setting})"
+            faults.append(no_column(problem, field.source, header))
         elif len(places) > 1:
             faults.append(
                 f"{part.names[0]}: columns {listing(header[place] for place in places)} all fit {field.source!r} "
@@ -94,24 +81,19 @@ def _cell(part: Part, field: Field, header: list[str], place: int) -> str:
 def _converted(warehouse: Warehouse, part: Part, cells: dict[Field, str], form: FileFormat) -> dict[Field, Column]:
     scanned = warehouse.connection.sql(f"select {', '.join([*cells.values(), 'null'])} from {part.scan}")
     types = dict(zip(cells, map(str, scanned.types), strict=False))
-    written = [field for field in cells if field.kind == "number" and not _is_numeric(types[field])]
-    marks = find_marks(warehouse, part, [f"{cells[field]}::varchar" for field in written])
+    written = [cell for field, cell in cells.items() if field.kind == "number" and not _is_numeric(types[field])]
+    numbers = numbers_from_text(warehouse, part, written, form.decimal) if written else {}
     columns = {}
     for field, cell in cells.items():
-        text, sql_type = f"{cell}::varchar", types[field]
-        if field in written:
-            mark = decimal_mark(marks[text], list(marks.values()), part, form) if text in marks else "."
-            problem = None if mark else unclear_number(marks[text], form)
-            columns[field] = Column(cell, number_sql(text, marks.get(text), mark), is_costly=True, problem=problem)
-        elif field.kind == "number":
-            columns[field] = Column(cell, f"{cell}::double")
+        sql_type = types[field]
+        if field.kind == "number":
+            columns[field] = numbers[cell] if cell in written else Column(cell, f"{cell}::double")
         elif field.kind == "date" and sql_type.startswith(("DATE", "TIMESTAMP")):
             columns[field] = Column(cell, f"{cell}::date", is_costly="ZONE" in sql_type or "TZ" in sql_type)
         elif field.kind == "date":
-            days = days_from_text(warehouse, part, text, form.date_format)
-            columns[field] = Column(cell, days.sql, is_costly=True, problem=days.problem)
+            columns[field] = days_from_text(warehouse, part, cell, form.date_format)
         elif field.kind == "arm":  # arms are few, so Python matches their spellings
-            columns[field] = Column(cell, text)
+            columns[field] = Column(cell, f"{cell}::varchar")
         else:
             columns[field] = _id_or_label(warehouse, part, field, cell, sql_type)
     return columns
@@ -132,8 +114,7 @@ def _id_or_label(warehouse: Warehouse, part: Part, field: Field, cell: str, sql_
         return Column(cell, f"id_from_number({cell}, {exact_below})")
     # NA is a place or a product as often as a gap, so only an id may be missing that way.
     tidied = f"tidy_id({text}, {literal(list(MISSING) if field.kind == 'id' else [''])})"
-    if warehouse.rows(
-        f"select 1 from {part.scan} where maybe_untidy({text}) and {tidied} is distinct from {text} limit 1"
-    ):
+    is_untidy = f"maybe_untidy({text}) and {tidied} is distinct from {text}"
+    if warehouse.rows(f"select 1 from {part.scan} where {is_untidy} limit 1"):
         return Column(cell, tidied, is_costly=True)
     return Column(cell, text)

@@ -26,7 +26,7 @@ class Column:
 
 
 def profile(path: str) -> list[Column]:
-    blank = Study.model_construct(data=Data())
+    blank = Study.model_construct(data=Data(), models={})
     source = Source("DATA", [path])
     with open_warehouse(Allowance.of(blank.resources)) as warehouse, reading_errors(path):
         part = next(read_parts(warehouse, blank, source, source_files(blank, source), []))
