@@ -72,6 +72,8 @@ def two_rows(**columns):
         (";", ["2.500", "0.125"], "1", None, [0.125, 2.5]),
         (";", [" 2.500 ", "(1.250)"], "1", ",", [-1250, 2500]),
         (";", ["2,500", "12,34"], "1", ".", "disagrees with data.decimal"),
+        (";", ["2.500", "12.34"], "1", ",", "disagrees with data.decimal"),
+        (";", ["2.500 ", "40"], "1", None, "Set data.decimal"),
         (";", ["2.500", "0.5", "0,5"], "1", None, "both decimal points and commas"),
         (",", ["2.500", "3.125"], "1", None, [2.5, 3.125]),
         (",", ["2.500", "0.125"], "1", ",", [0.125, 2.5]),  # the setting is for another file

@@ -1,5 +1,13 @@
 -- Numbers written as text.
 
+-- A quick test of a whole column: every cell casts, and if any has a point, one like 12.5 or 0.125 shows its meaning.
+create temp macro is_plain_column(cell) as
+bool_and(cell = '' or try_cast(cell as double) is not null)
+and (
+    not bool_or(contains(cell, '.'))
+    or bool_or(cell like '0.%' or (contains(cell, '.') and cell not like '%.___' and ascii(cell[-1]) > 32))
+);
+
 -- Whether a plain cast leaves a doubt: it fails, or the cell is like 1.234, which may mean 1234.
 create temp macro is_doubtful(cell) as
 case

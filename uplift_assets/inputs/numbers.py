@@ -19,12 +19,12 @@ class Marks(NamedTuple):
 def numbers_from_text(warehouse: Warehouse, part: Part, cells: list[str], setting: str | None) -> dict[str, Column]:
     warehouse.need_macros("numbers")
     columns = {cell: Column(cell, f"try_cast({cell}::varchar as double)", is_costly=True) for cell in cells}
-    tests = ", ".join(f"bool_or(is_doubtful({cell}::varchar))" for cell in cells)
-    (doubts,) = warehouse.rows(f"select {tests} from {part.scan}")
+    tests = ", ".join(f"is_plain_column({cell}::varchar)" for cell in cells)
+    (are_plain,) = warehouse.rows(f"select {tests} from {part.scan}")
     doubtful = {
         cell: Marks(*warehouse.rows(filled("inputs/number_marks", cell=f"{cell}::varchar", rows=part.scan))[0])
-        for cell, is_doubtful in zip(cells, doubts, strict=True)
-        if is_doubtful
+        for cell, is_plain in zip(cells, are_plain, strict=True)
+        if is_plain is False or setting == ","
     }
     # Other columns can raise a doubt, but never settle one: they may come from another system.
     point_is_usual = part.point_is_usual and not any("," in marks.proved for marks in doubtful.values())
