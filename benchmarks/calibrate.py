@@ -15,6 +15,9 @@ import pandas as pd
 
 import uplift_assets as ua
 from benchmarks import claims
+from benchmarks.leaks import leaks, out_of_fold
+from benchmarks.mistakes import mistakes
+from benchmarks.sound import sound
 from benchmarks.tables import percent, print_table
 from benchmarks.worlds import World
 
@@ -57,7 +60,7 @@ def _tripped(result):
 def one_trial(world, truth, seed):
     rows = world.draw(seed)
     result = ua.evaluate(world.study(seed=seed), rows)
-    found = _tripped(result) | {"better": result.verdicts["verdict"][0] == "better"}
+    found = _tripped(result) | {word: result.verdicts["verdict"][0] == word for word in ("better", "withheld")}
     found["thin"] = result.checks.set_index("check").loc["enough_data", "status"] == "warn"
     for name in COVERED:
         metric = name.removeprefix("Δ ")
@@ -81,9 +84,11 @@ def intervals(repeat, worlds=WORLDS):
         covered = [percent(trusted[metric].mean()) if len(trusted) >= 100 else "–" for metric in COVERED]
         covering.append([name, *covered, better, percent(runs["thin"].mean())])
         variances = [f"{runs[other].var() / runs['adjusted'].var():.2f}" for other in ("ipw", "matched")]
-        alarms.append([name, *(percent(runs[check].mean()) for check in CHECKS), *variances])
+        alarms.append([name, *(percent(runs[check].mean()) for check in (*CHECKS, "withheld")), *variances])
     print_table("Coverage of 95% intervals, in %", ["trial", *COVERED, "false `better`", "called thin"], covering)
-    print_table("False alarms in %, and variance over the default's", ["trial", *CHECKS, "ipw", "matched"], alarms)
+    print_table(
+        "False alarms in %, and variance over the default's", ["trial", *CHECKS, "withheld", "ipw", "matched"], alarms
+    )
 
 
 def checks_on(world, seed):
@@ -103,7 +108,7 @@ def power(repeat):
     print_table("Faults caught at 100,000 clients, in %", ["fault", *CHECKS], rows)
 
 
-STUDIES = {"intervals": intervals, "power": power, **claims.STUDIES}
+STUDIES = {study.__name__: study for study in (intervals, power, leaks, out_of_fold, mistakes, sound)} | claims.STUDIES
 
 
 def main():

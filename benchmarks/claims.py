@@ -8,7 +8,6 @@ import pandas as pd
 from scipy.special import expit
 from scipy.stats import spearmanr
 from sklearn.neighbors import NearestNeighbors
-from sklearn.tree import DecisionTreeRegressor
 
 import uplift_assets as ua
 from benchmarks.tables import percent, print_table
@@ -131,30 +130,6 @@ def folds(repeat):
     print_table("Qini of a model with no features", ["ranking", "mean", "% of runs below 0"], rows)
 
 
-def fitted_on_the_trial(seed, rows=10_000):
-    """Trees fitted to the evaluated rows, where every row has the same effect and there is nothing to find."""
-    random, found = np.random.default_rng(seed), {}
-    features, arm = random.standard_normal((rows, 5)), random.integers(2, size=rows)
-    y = (random.random(rows) < 0.2 + 0.05 * arm).astype(float)
-    for leaf in (3, 20, 200):
-        trees = [DecisionTreeRegressor(min_samples_leaf=leaf, random_state=0) for _ in range(2)]
-        levels = {f"m_{k}": tree.fit(features[arm == k], y[arm == k]).predict(features) for k, tree in enumerate(trees)}
-        study = _one_arm_study({"predicted": {"y": "m_{arm}"}}, curves=["ras"], seed=seed)
-        result = ua.evaluate(study, pd.DataFrame({"arm": arm, "y": y, **levels}))
-        status = result.checks.set_index("check")["status"]
-        found[leaf, "`group_ratio` fails"] = status["group_ratio"] == "fail"
-        found[leaf, "`ate_error` warns"] = status["ate_error"] == "warn"
-        found[leaf, "false `better`"] = result.verdicts["verdict"][0] == "better"
-    return found
-
-
-def leakage(repeat):
-    rates = repeat(fitted_on_the_trial).mean()
-    leaves, names = (list(dict.fromkeys(key[part] for key in rates.index)) for part in (0, 1))
-    rows = [[leaf, *(percent(rates[leaf, name]) for name in names)] for leaf in leaves]
-    print_table("A model fitted on the evaluated rows, % of runs", ["rows in a leaf", *names], rows)
-
-
 def daily_looks(seed, rows_per_day=400):
     """An equal challenger, looked at on each of the first 28 days, as the schedule would."""
     world, first = World(7 * rows_per_day, 4, 0.5), date(2026, 3, 1)
@@ -208,4 +183,4 @@ def observational(repeat):
     print_table("Confounded data, true `ate` 1", ["design", "mean `ate`", "% covered", "% withheld"], rows)
 
 
-STUDIES = {study.__name__: study for study in (variance, ordering, matching, folds, leakage, looks, observational)}
+STUDIES = {study.__name__: study for study in (variance, ordering, matching, folds, looks, observational)}

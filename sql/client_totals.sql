@@ -1,8 +1,10 @@
--- One row for each client, over its rows that have every prediction: its size, and how much of the objective it holds.
+-- One row for each client, over its rows that have every prediction: its size, how much of the objective it holds,
+-- and its rows in each arm.
 select
     client,
     sum(weight) as weight,
-    sum(weight * abs(objective)) as absolute_objective
+    sum(weight * abs(objective)) as absolute_objective,
+    count_if(columns('(?s)^in_arm:(.*)'))::double as "rows_in:\1"
 from used_rows
 where client is not null and ($parts = 1 or hash(client) % $parts = $part)
 group by client

@@ -1,23 +1,23 @@
--- The rows, each with its client's mean predictions on that client's first date.
+-- The rows, each with its client's mean predictions on that client's first date in the whole trial.
 -- Later predictions may have seen the client's outcomes.
 with first_days as (
     select
         client,
         min(day) as first_day
-    from own_rows
+    from all_rows
     where complete
     group by client
 ),
 
 means as (
     select
-        own_rows.client,
-        sum(own_rows.weight * columns('(?s)^prediction:.*')) / sum(own_rows.weight) as "\0"
-    from own_rows
+        all_rows.client,
+        sum(all_rows.weight * columns('(?s)^prediction:.*')) / sum(all_rows.weight) as "\0"
+    from all_rows
     inner join first_days
-        on own_rows.client = first_days.client and own_rows.day is not distinct from first_days.first_day
-    where own_rows.complete
-    group by own_rows.client
+        on all_rows.client = first_days.client and all_rows.day is not distinct from first_days.first_day
+    where all_rows.complete
+    group by all_rows.client
 ),
 
 own as (

@@ -6,5 +6,5 @@ select
     $weight as weight,
     $complete as complete,
     $other_columns
-from trial_rows
+from $source
 where $segment

@@ -7,7 +7,7 @@ from typing import Any
 from uplift_assets.errors import InputError
 from uplift_assets.evaluation.evaluation import Evaluation, evaluate_totals
 from uplift_assets.evaluation.methods import method_of
-from uplift_assets.evaluation.sources import protected_files, validated_rows
+from uplift_assets.evaluation.sources import Given, protected_files, validated_rows
 from uplift_assets.evaluation.totals import Totals
 from uplift_assets.study import Study, StudyLike
 from uplift_assets.study.dates import Dates
@@ -18,20 +18,23 @@ def evaluate(
     data: Any = None,
     *,
     predictions: Mapping[str, Any] | None = None,
+    events: Any = None,
     start: date | str | None = None,
     end: date | str | None = None,
 ) -> Evaluation:
     """Evaluate a study: a path to a TOML file, a dict of the same shape, or a Study.
 
     `data` is a pandas, Polars or Arrow table, a path, or `Totals`, in place of `data.path`. `predictions` gives, by
-    model, a table in place of its own file. `start` and `end` choose dates, both included. Raises InputError with
-    every fault found in the study or its data.
+    model, a table in place of its own file, and `events` one in place of `events.path`. `start` and `end` choose dates,
+    both included. Raises InputError with every fault found in the study or its data.
     """
     study, dates = Study.load(study), Dates.between(start, end)
     if isinstance(data, Totals):
-        if dates or predictions:
-            raise InputError("Totals already have their dates and predictions. Choose those when you make them.")
+        if dates or predictions or events is not None:
+            raise InputError(
+                "Totals already have their dates, predictions and events. Choose those when you make them."
+            )
         data.refuse_other_settings(study)
         return evaluate_totals(study, data.segments, protected_files(study, data.inputs))
-    with validated_rows(study, data, predictions, dates) as rows:
+    with validated_rows(study, Given(data, predictions, events), dates) as rows:
         return evaluate_totals(study, method_of(study).totals(study, rows), protected_files(study, rows.files))

@@ -71,8 +71,8 @@ class Evaluation(Result):
             raise InputError("A policy needs one limit: give a budget or a subsidy rate.")
         if self.failed_checks and not insist:
             raise InputError(
-                f"The trial failed {listing(self.failed_checks)}, so a policy from it may miss its budget and its gain. "
-                "Mend that first, or insist: `insist=True` in Python, `--insist` on the command line."
+                f"The trial failed {listing(self.failed_checks)}, so a policy from it may miss its budget and its "
+                "gain. Mend that first, or insist: `insist=True` in Python, `--insist` on the command line."
             )
         policy: Policy = self.policies[model].policy_at(limits[0])
         return policy.made_from(self.inputs)

@@ -3,9 +3,13 @@
 import os
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
-from typing import Any
+from dataclasses import replace
+from typing import Any, NamedTuple
 
-from uplift_assets.inputs.rows import Rows, read_rows
+from uplift_assets.errors import InputError, NoRowsError
+from uplift_assets.inputs.events import events_source
+from uplift_assets.inputs.history import earlier_predictions, mature_dates
+from uplift_assets.inputs.rows import Rows, own_sources, read_rows
 from uplift_assets.inputs.tables import Source
 from uplift_assets.study import Study
 from uplift_assets.study.dates import Dates
@@ -13,17 +17,38 @@ from uplift_assets.warehouse.database import open_warehouse
 from uplift_assets.warehouse.resources import Allowance
 
 
+class Given(NamedTuple):
+    """What takes the place of the study's own files."""
+
+    data: Any
+    predictions: Mapping[str, Any] | None
+    events: Any
+
+
 @contextmanager
-def validated_rows(study: Study, data: Any, predictions: Mapping[str, Any] | None, dates: Dates) -> Iterator[Rows]:
-    if data is None:
+def validated_rows(study: Study, given: Given, asked: Dates) -> Iterator[Rows]:
+    if given.data is None:
         source = Source("data.path", study.data.path)
-    elif isinstance(data, str | os.PathLike):
-        path = os.fspath(data)
+    elif isinstance(given.data, str | os.PathLike):
+        path = os.fspath(given.data)
         source = Source("`data`", [path if "://" in path else os.path.abspath(path)])
     else:
-        source = Source("The frame", frame=data)
+        source = Source("The frame", frame=given.data)
+    if asked and not study.data.date:
+        raise InputError("Choosing dates needs data.date, the column that holds the date.")
+    events = events_source(study, given.events)
     with open_warehouse(Allowance.of(study.resources), study.data.timezone) as warehouse:
-        yield read_rows(warehouse, study, source, dates, predictions)
+        dates = mature_dates(warehouse, study, source, events, asked)
+        earlier = earlier_predictions(warehouse, study, source, own_sources(study, given.predictions or {}), dates)
+        try:
+            rows = read_rows(warehouse, study, source, dates, given.predictions, events=events)
+        except NoRowsError as error:
+            if dates == asked:
+                raise
+            raise NoRowsError(
+                f"{error} Later dates have not had their {study.days_to_mature} days to mature."
+            ) from None
+        yield replace(rows, earlier=earlier)
 
 
 def protected_files(study: Study, read: list[str]) -> list[str]:

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 
 from uplift_assets.errors import InputError
 from uplift_assets.evaluation.methods import method_of
-from uplift_assets.evaluation.sources import protected_files, validated_rows
+from uplift_assets.evaluation.sources import Given, protected_files, validated_rows
 from uplift_assets.files.atomic import AnyPath, replacing
 from uplift_assets.study import Study, StudyLike
 from uplift_assets.study.dates import Dates
@@ -48,12 +48,13 @@ class Totals:
         data: Any = None,
         *,
         predictions: Mapping[str, Any] | None = None,
+        events: Any = None,
         start: date | str | None = None,
         end: date | str | None = None,
     ) -> "Totals":
         """Takes what `evaluate` takes."""
         study = Study.load(study)
-        with validated_rows(study, data, predictions, Dates.between(start, end)) as rows:
+        with validated_rows(study, Given(data, predictions, events), Dates.between(start, end)) as rows:
             segments = list(method_of(study).totals(study, rows))
         return cls(segments, totals_metadata(study), protected_files(study, rows.files))
 

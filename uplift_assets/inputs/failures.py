@@ -6,8 +6,8 @@ from contextlib import contextmanager
 import duckdb
 
 from uplift_assets.errors import Fault, InputError
+from uplift_assets.errors.secrets import redacted
 from uplift_assets.files.disks import as_disk_error
-from uplift_assets.files.secrets import redacted
 
 _ABOUT_SQL = (duckdb.BinderException, duckdb.ParserException, duckdb.CatalogException)
 _QUOTE_NO_CELL = (*_ABOUT_SQL, duckdb.IOException, duckdb.OutOfMemoryException, OSError)

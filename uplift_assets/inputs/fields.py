@@ -59,6 +59,7 @@ def trial_fields(study: Study) -> list[Field]:
         *(
             Field(f"outcome:{name}", name, "number", "data.outcomes" if name in data.outcomes else "[cost]")
             for name in study.measures
+            if name not in study.events.outcomes
         ),
         *(Field(f"covariate:{name}", name, "number", "data.covariates") for name in data.covariates),
         *(Field(f"stratum:{name}", name, "label", "data.strata") for name in data.strata),

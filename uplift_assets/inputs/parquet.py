@@ -9,8 +9,8 @@ import duckdb
 import pyarrow as pa
 
 from uplift_assets.errors import InputError
+from uplift_assets.errors.secrets import keep_secret, secrets_in
 from uplift_assets.files.disks import as_disk_error
-from uplift_assets.files.secrets import keep_secret, secrets_in
 from uplift_assets.inputs.failures import failure, reading_errors
 from uplift_assets.inputs.files import File
 from uplift_assets.inputs.parts import Part

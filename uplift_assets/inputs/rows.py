@@ -15,6 +15,7 @@ from uplift_assets.inputs.arms import (
     prediction_faults,
 )
 from uplift_assets.inputs.contract import find_faults
+from uplift_assets.inputs.events import sum_events
 from uplift_assets.inputs.failures import reading_errors
 from uplift_assets.inputs.fields import Field, key_fields, prediction_fields, trial_fields
 from uplift_assets.inputs.known_clients import known_clients
@@ -34,6 +35,8 @@ class Rows:
     arms: Arms | None  # None for forecasts
     unmatched: dict[str, int] = field(default_factory=dict)  # by model: ids in its own file that the trial lacks
     files: list[str] = field(default_factory=list)  # every input file
+    event_dates: Dates = ALL_DATES  # of the first and the last event
+    earlier: str | None = None  # a table of the predictions before these dates, where clients keep their first
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,7 @@ class Joined:
     by_unit: dict[str, str]  # by model: the view of its own file with one row for each unit
     faults: list[str]  # found so far: in the tables' columns, and in how they join
     files: list[str]
+    event_dates: Dates
 
 
 def join_predictions(
@@ -53,6 +57,7 @@ def join_predictions(
     own_sources: Mapping[str, Source],
     dates: Dates = ALL_DATES,
     once: bool = False,
+    events: Source | None = None,
 ) -> Joined:
     """Define `trial_rows`, not yet validated. Models without a source of their own stand in the main table."""
     inline = [field for name in study.models if name not in own_sources for field in prediction_fields(study, name)]
@@ -72,9 +77,15 @@ def join_predictions(
         known = known_clients(warehouse, study)
         columns.append(f"trial.client not in (from {known.view}) as new_client")
         files += known.files
-    select = f"select {', '.join(columns)} from {main.view} as trial {' '.join(joins)}"
-    warehouse.define("trial_rows", select, keep=len(columns) > 1)
-    return Joined(main, own_files, by_unit, faults, files)
+    trial, event_dates = main.view, ALL_DATES
+    if events:
+        summed = sum_events(study, main, events, dates)
+        trial, event_dates = summed.view, summed.event_dates
+        faults += summed.faults
+        files += summed.files
+    select = f"select {', '.join(columns)} from {trial} as trial {' '.join(joins)}"
+    warehouse.define("trial_rows", select, keep=len(columns) > 1 or events is not None)
+    return Joined(main, own_files, by_unit, faults, files, event_dates)
 
 
 def _key(table: Table, *names: str) -> list[str]:
@@ -154,14 +165,15 @@ def read_rows(
     dates: Dates = ALL_DATES,
     frames: Mapping[str, Any] | None = None,
     once: bool = False,
+    events: Source | None = None,
 ) -> Rows:
     """Read, join and validate, or raise one InputError with every fault."""
     if dates and not study.data.date:
         raise InputError("Choosing dates needs data.date, the column that holds the date.")
     others = own_sources(study, frames or {})
-    names = [path for each in (source, *others.values()) for path in each.paths[:3] or [each.name]]
+    names = [path for each in (source, events, *others.values()) if each for path in each.paths[:3] or [each.name]]
     with reading_errors(", ".join(names)):
-        joined = join_predictions(warehouse, study, source, trial_fields(study), others, dates, once)
+        joined = join_predictions(warehouse, study, source, trial_fields(study), others, dates, once, events)
         return _validated(study, joined, dates)
 
 
@@ -194,7 +206,7 @@ def _validated(study: Study, joined: Joined, dates: Dates) -> Rows:
             f"select count(*) from {joined.by_unit[name]} anti join {main.view} using ({key})"
         )
     database = [study.locate(study.data.database)] if study.data.database else []
-    return Rows(warehouse, dates, arms, unmatched, joined.files + database)
+    return Rows(warehouse, dates, arms, unmatched, joined.files + database, joined.event_dates)
 
 
 def held_rows(warehouse: Warehouse, study: Study, select: str, dates: Dates, unmatched: dict[str, int]) -> Rows:

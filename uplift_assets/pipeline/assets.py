@@ -18,10 +18,11 @@ from uplift_assets.pipeline.graph import AGGREGATES, HISTORY, POLICY, REPORT, RO
 from uplift_assets.pipeline.provenance import Provenance
 from uplift_assets.pipeline.publishing import NotReadyError, judge_stored, publish, publish_history
 from uplift_assets.pipeline.rows import publish_rows
-from uplift_assets.pipeline.spans import DAY, Day, Span
+from uplift_assets.pipeline.spans import DAY, Day, Span, is_daily
 from uplift_assets.pipeline.store import Entry, Store
 from uplift_assets.report.summary import markdown_text
 from uplift_assets.results.checks import Finding
+from uplift_assets.study import limits
 from uplift_assets.warehouse.database import sql_text
 
 warnings.filterwarnings("ignore", "Specifying a partitions_def on an AssetCheckSpec")  # why Dagster is pinned
@@ -51,7 +52,7 @@ class StudyAssets:
     def __init__(self, graph: Graph) -> None:
         study = graph.study
         self.graph, self.store, self.partitions = graph, Store(study), None
-        if study.data.date:
+        if is_daily(study):
             after = str(study.schedule.end + timedelta(1)) if study.schedule.end else None
             self.partitions = dg.DailyPartitionsDefinition(
                 str(study.schedule.start), after, timezone=study.data.timezone
@@ -61,7 +62,7 @@ class StudyAssets:
             by_step = groupby((asset for asset in assets.values() if asset.name != ROWS), lambda asset: asset.step)
             self.daily += [self._step(span, step, list(siblings)) for step, siblings in by_step]
             self.daily.append(self._checks(span))
-        self.history = self._history() if study.data.date else None
+        self.history = self._history() if is_daily(study) else None
 
     def key(self, span: Span, name: str) -> dg.AssetKey:
         return dg.AssetKey([self.graph.name, *span.folder, name])
@@ -82,10 +83,13 @@ class StudyAssets:
         return date.fromisoformat(context.partition_key) if self.partitions else None
 
     def _spec(self, span: Span, asset: Asset) -> dg.AssetSpec:
-        window = dg.TimeWindowPartitionMapping(start_offset=1 - span.length) if span != DAY else None
+        days = limits.DATES if self.graph.reads_earlier_days(asset) else span.length
+        window = dg.TimeWindowPartitionMapping(start_offset=1 - days) if days > 1 else None
         deps = [
-            dg.AssetDep(self.key(DAY, name), partition_mapping=window) if is_daily else self.key(span, name)
-            for name, is_daily in asset.parents
+            dg.AssetDep(self.key(DAY, parent.asset), partition_mapping=window)
+            if parent.is_daily
+            else self.key(span, parent.asset)
+            for parent in asset.parents
         ]
         return dg.AssetSpec(
             self.key(span, asset.name),

@@ -62,10 +62,10 @@ def _schedule(graph: Graph, job: Any) -> dg.ScheduleDefinition:
         cron_schedule=f"0 {study.schedule.hour} * * *",
         execution_timezone=study.data.timezone,
         default_status=dg.DefaultScheduleStatus.RUNNING,
-        description="Evaluates yesterday and the windows that end on it.",
+        description="Evaluates the latest day that has matured, and the windows that end on it.",
     )
     def daily(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
-        day = context.scheduled_execution_time.date() - timedelta(1)
+        day = context.scheduled_execution_time.date() - timedelta(1 + study.days_to_mature)
         if not (study.schedule.start or day) <= day <= (study.schedule.end or day) or day in study.data.skip_dates:
             return dg.SkipReason(f"{day} is not among the study's dates.")
         return dg.RunRequest(partition_key=str(day), tags=_RETRIES)

@@ -8,7 +8,7 @@ from uplift_assets.pipeline.arrivals import no_files, with_start
 from uplift_assets.pipeline.due import kept_note, last_full_day, what_is_due
 from uplift_assets.pipeline.graph import POLICY, REPORT, Graph
 from uplift_assets.pipeline.plan import Plan
-from uplift_assets.pipeline.spans import DAY, Day
+from uplift_assets.pipeline.spans import DAY, Day, is_daily
 from uplift_assets.pipeline.store import Entry, Store
 from uplift_assets.study import Study
 from uplift_assets.study.dates import ALL_DATES, Dates
@@ -32,8 +32,8 @@ class _Outcome:
 
 def backfill(study: Study, dates: Dates = ALL_DATES) -> Backfilled:
     """Every day that can run does, and then refused input raises InputError."""
-    if dates and not study.data.date:
-        raise InputError("Choosing dates needs data.date, the column that holds the date.")
+    if dates and not is_daily(study):
+        raise InputError("Choosing dates needs a study with a partition for each day: one with data.date.")
     graph = Graph(with_start(study))
     outcome = _run_all(graph, dates)
     plan = outcome.plan
@@ -45,7 +45,7 @@ def backfill(study: Study, dates: Dates = ALL_DATES) -> Backfilled:
     refuse(faults + outcome.errors if faults else [])
     notes = [f"No rows for {listing(plan.missing)}."] if plan.missing else []
     if plan.outside:
-        notes.append(f"Not evaluated, being outside [schedule] or not yet over: {listing(plan.outside)}.")
+        notes.append(f"Not evaluated, being outside [schedule] or not yet over or mature: {listing(plan.outside)}.")
     if len(plan.missing) == len(plan.days):
         raise InputError(" ".join([f"The input has no rows for {dates}.", *notes[1:]]))
     unfinished = {task.day for task in plan.tasks} | {node.day for node in plan.waiting}

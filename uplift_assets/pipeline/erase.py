@@ -14,13 +14,13 @@ from uplift_assets.pipeline.fingerprints import digest
 from uplift_assets.pipeline.graph import REPORT, ROWS, Graph
 from uplift_assets.pipeline.instance import report_erasure
 from uplift_assets.pipeline.provenance import METADATA_KEY, Provenance
-from uplift_assets.pipeline.spans import DAY, Day, day_name
+from uplift_assets.pipeline.spans import DAY, Day, day_name, is_daily
 from uplift_assets.pipeline.store import DAMAGE, STATE, Store, write_parquet
 from uplift_assets.pipeline.superseded import SUPERSEDED
 from uplift_assets.study import Study
 from uplift_assets.study.dates import Dates
 from uplift_assets.study.labels import tidy_label
-from uplift_assets.totals.clients import client_column
+from uplift_assets.totals.clients import id_column
 from uplift_assets.totals.parquet import followed_clients
 
 
@@ -73,8 +73,8 @@ def erase(study: Study, dates: Dates, clients: list[str], *, dry_run: bool = Fal
 
 def _erase_dates(study: Study, dates: Dates, dry_run: bool) -> Erased:
     """Those days' rows and results, and the windows that end on them, superseded ones included."""
-    if not study.data.date:
-        raise InputError("Choosing dates needs data.date, the column that holds the date.")
+    if not is_daily(study):
+        raise InputError("Choosing dates needs a study with a partition for each day: one with data.date.")
     store = Store(study)
     erased = Erased([file for file in map(StoredFile.at, store.every_file()) if file.day and file.day in dates])
     for file in [] if dry_run else erased.deleted:
@@ -84,7 +84,7 @@ def _erase_dates(study: Study, dates: Dates, dry_run: bool) -> Erased:
 
 def _erase_clients(study: Study, clients: list[str], dry_run: bool) -> Erased:
     """Their rows go, and their ids, from every file. Results that rested on those rows become due."""
-    if not client_column(study):
+    if not id_column(study):
         raise InputError("Erasing a client needs data.client or data.unit: without one, no id is stored.")
     store, eraser = Store(study), _ClientEraser(Store(study), [tidy_label(client) for client in clients], dry_run)
     if not dry_run:

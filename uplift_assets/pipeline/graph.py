@@ -7,10 +7,11 @@ from typing import Any, NamedTuple
 from uplift_assets.evaluation.methods import method_of
 from uplift_assets.pipeline.fingerprints import code_fingerprint, digest
 from uplift_assets.pipeline.provenance import Provenance, input_digest
-from uplift_assets.pipeline.spans import DAY, Day, Span, spans
+from uplift_assets.pipeline.spans import DAY, Day, Span, is_daily, spans
 from uplift_assets.pipeline.store import Entry
 from uplift_assets.results.method import Aggregate
 from uplift_assets.study import Study
+from uplift_assets.study.dates import days_between
 from uplift_assets.study.stages import Stage, settings_up_to
 from uplift_assets.warehouse.database import sql_text
 
@@ -150,7 +151,14 @@ class Graph:
 
     def days(self, node: Node) -> list[Day]:
         """Those whose rows it rests on."""
+        start = self.study.schedule.start
+        if start and node.day and self.reads_earlier_days(self.asset(node)):
+            return [*days_between(start, node.day)]
         return node.span.days(self.study, node.day)
+
+    def reads_earlier_days(self, asset: Asset) -> bool:
+        """Where a client keeps its first predictions, those may be from any day of the trial."""
+        return is_daily(self.study) and self.study.decision.assign == "client" and asset.step not in (ROWS, AGGREGATES)
 
     def parents(self, node: Node) -> list[Node]:
         """A skipped day is no parent. One with no rows is, but has no file."""

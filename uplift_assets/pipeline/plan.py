@@ -1,7 +1,7 @@
 """What is due: one pure function of the input and the store, which the sensor and `backfill` share."""
 
 from dataclasses import dataclass, field
-from datetime import date
+from datetime import date, timedelta
 from enum import Enum, auto
 from typing import NamedTuple
 
@@ -10,7 +10,7 @@ from uplift_assets.pipeline.fingerprints import digest
 from uplift_assets.pipeline.graph import HISTORY, ROWS, Graph, Node
 from uplift_assets.pipeline.inventory import DAMAGED, Held, Inventory
 from uplift_assets.pipeline.provenance import SKIPPED, input_digest
-from uplift_assets.pipeline.spans import DAY, Day, day_name
+from uplift_assets.pipeline.spans import DAY, Day, day_name, is_daily
 from uplift_assets.pipeline.store import Entry
 from uplift_assets.study.dates import ALL_DATES, Dates, days_between
 
@@ -89,10 +89,13 @@ def make_plan(graph: Graph, arrivals: dict[Day, Arrival], stored: Inventory, req
 def _partitions(graph: Graph, arrivals: dict[Day, Arrival], stored: Inventory, request: Request) -> list[Day]:
     """Up to the last day that is asked for, delivered or stored."""
     schedule = graph.study.schedule
-    if not schedule.start or not graph.study.data.date:
+    if not schedule.start or not is_daily(graph.study):
         return [None]
     seen = [request.dates.last, *arrivals, *(entry.day for entry in stored.files), *(n.day for n in stored.refusals)]
-    last = min(max(filter(None, seen), default=schedule.start), request.last_full_day, schedule.end or date.max)
+    unripe = [day - timedelta(1) for day, arrival in arrivals.items() if day and not arrival.is_mature]
+    last = min(
+        *unripe, max(filter(None, seen), default=schedule.start), request.last_full_day, schedule.end or date.max
+    )
     return [*days_between(schedule.start, last)]
 
 
@@ -103,7 +106,7 @@ def history_input(stored: Inventory) -> str | None:
 
 def _history_goal(graph: Graph, stored: Inventory) -> str | None:
     rows = history_input(stored)
-    if not graph.study.data.date or not rows:
+    if not is_daily(graph.study) or not rows:
         return None
     wanted = Held(graph.history_recipe, rows)
     return None if stored.files.get(Entry(DAY, HISTORY, None)) == wanted else digest(wanted)
@@ -192,7 +195,7 @@ class _Planner:
         if due := [day for day, each in rows.items() if each.state == _State.DUE]:
             if due != [node.day] or not rows[node.day].are_new:
                 return _State.WAITING
-        elif not set(days.values()) - {SKIPPED} or self._is_current(node, days):
+        elif not self._has_rows(node) or self._is_current(node, days):
             return _State.CURRENT
         elif (faults := self._refusal(node, input_digest(days))) and not self._request.retry:
             self._plan.faults += [f"{node.span.name} {day_name(node.day)}: {fault}" for fault in faults]
@@ -206,6 +209,9 @@ class _Planner:
                 self._plan.faults.append(lost)
                 states.add(_State.HELD)
         return next((state for state in (_State.HELD, _State.WAITING) if state in states), _State.DUE)
+
+    def _has_rows(self, node: Node) -> bool:
+        return any(self.rows(day).version not in (None, SKIPPED) for day in node.span.days(self._graph.study, node.day))
 
     def _is_current(self, node: Node, days: dict[str, str]) -> bool:
         wanted = (self._graph.recipe(node.span, node.asset).digest, input_digest(days))

@@ -65,18 +65,26 @@ def find_parents(graph: Graph, store: Store, node: Node, parents: list[Node]) ->
 def days_behind(parents: Parents, node: Node) -> dict[str, str]:
     """The version of each day's rows, on which every parent must agree."""
     graph, by_table = parents.graph, dict[str, dict[str, str]]()
-    days = [day_name(day) for day in graph.days(node)]
-    skipped = {name: SKIPPED for name in map(day_name, graph.study.data.skip_dates) if name in days}
     for entry, provenance in parents.files.items():
-        by_table.setdefault(entry.table, dict(skipped)).update(provenance.days)
-    tables = {entry.table for parent in graph.parents(node) for entry in graph.entries(parent)}
-    if not tables or tables - by_table.keys():
-        parent, dates = graph.asset(node).parents[0].asset, node.span.dates(graph.study, node.day)
-        raise NotReadyError(f"No {parent} is stored for {dates}. Materialize it first.")
-    first, *others = (by_table[table] for table in sorted(tables))
-    if any(other != first for other in others):
-        raise NotReadyError(f"The parents of {_title(node)} were made from different rows. Materialize them again.")
-    return first
+        by_table.setdefault(entry.table, {}).update(provenance.days)
+    tables = {entry.table: parent for parent in graph.parents(node) for entry in graph.entries(parent)}
+    if not tables or tables.keys() - by_table.keys():
+        name, dates = graph.asset(node).parents[0].asset, node.span.dates(graph.study, node.day)
+        raise NotReadyError(f"No {name} is stored for {dates}. Materialize it first.")
+    days = {day: version for table in tables for day, version in by_table[table].items()}
+    days |= {day_name(day): SKIPPED for day in graph.days(node) if day in graph.study.data.skip_dates}
+    for table, parent in tables.items():
+        is_for_the_span = parent.span == node.span and parent.asset != ROWS
+        for day in map(day_name, graph.days(parent if is_for_the_span else node)):
+            if by_table[table].get(day, None if is_for_the_span else _skipped(days, day)) != days.get(day):
+                raise NotReadyError(
+                    f"The parents of {_title(node)} were made from different rows. Materialize them again."
+                )
+    return days
+
+
+def _skipped(days: dict[str, str], day: str) -> str | None:
+    return SKIPPED if days.get(day) == SKIPPED else None
 
 
 def publish(graph: Graph, store: Store, nodes: list[Node]) -> Published:
@@ -141,7 +149,7 @@ def judge_stored(graph: Graph, store: Store, span: Span, day: Day) -> dict[str, 
     parents = find_parents(graph, store, node, [node])
     (totals,) = parents.files.values()
     aggregates = [store.provenance(Entry(span, name, day)) for name in graph.method.aggregates]
-    if any(found and found.input != totals.input for found in aggregates):
+    if any(found and not found.days.items() <= totals.days.items() for found in aggregates):
         raise NotReadyError(f"{_title(node)} was made from other rows. Materialize it first.")
     return graph.method.judge(graph.study, parents.totals()[0])
 

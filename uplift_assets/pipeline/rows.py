@@ -2,14 +2,17 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from datetime import date
 from typing import Any, NamedTuple
 
 import pyarrow as pa
 
 from uplift_assets.errors import DiskError, InputError, NoRowsError, listing, refuse
 from uplift_assets.inputs.arms import count_spellings, find_arms
+from uplift_assets.inputs.events import events_source
 from uplift_assets.inputs.fields import prediction_fields, trial_fields
 from uplift_assets.inputs.files import list_files
+from uplift_assets.inputs.history import mature_dates
 from uplift_assets.inputs.rows import Rows, read_rows
 from uplift_assets.inputs.tables import Source
 from uplift_assets.pipeline import refusals
@@ -22,7 +25,7 @@ from uplift_assets.pipeline.store import Entry, Store, write_parquet
 from uplift_assets.pipeline.superseded import supersede
 from uplift_assets.study import Study
 from uplift_assets.study.dates import Dates
-from uplift_assets.totals.clients import client_column
+from uplift_assets.totals.clients import id_column
 from uplift_assets.warehouse.database import Warehouse, file_list, open_warehouse, quoted
 from uplift_assets.warehouse.resources import Allowance
 
@@ -42,8 +45,8 @@ def select_stored(warehouse: Warehouse, store: Store, days: list[Day]) -> str:
     return f"from read_parquet({files}, union_by_name = true, hive_partitioning = false)"
 
 
-def rows_version(warehouse: Warehouse, view: str, columns: list[str] | None = None) -> str:
-    return Arrival(sum(hash_sums(warehouse, view, columns).values())).digest
+def rows_version(warehouse: Warehouse, view: str) -> str:
+    return Arrival(sum(hash_sums(warehouse, view, by_day=False).values())).digest
 
 
 def publish_rows(graph: Graph, store: Store, day: Day) -> StoredRows:
@@ -75,14 +78,20 @@ def publish_rows(graph: Graph, store: Store, day: Day) -> StoredRows:
 
 
 def _arrival(graph: Graph, store: Store, day: Day) -> Arrival | None:
-    """A query is run only once, to be read."""
-    return Arrival() if graph.study.data.query else find_arrivals(graph, store).get(day)
+    """A query is run only once, to be read, unless it must also show how far it reaches."""
+    return (
+        Arrival() if graph.study.data.query and not graph.study.days_to_mature else find_arrivals(graph, store).get(day)
+    )
 
 
 def _sources(study: Study) -> dict[str, str]:
     """The user's column behind each stored one, or behind each family of predictions."""
     fields = trial_fields(study) + [field for name in study.models for field in prediction_fields(study, name)]
-    return {field.name: field.source for field in fields}
+    sources, events = {field.name: field.source for field in fields}, study.events
+    for name in events.outcomes:
+        within = "" if events.within_days is None else f" within {events.within_days} days"
+        sources[f"outcome:{name}"] = f"{events.sum.get(name, 'the count')} of the events{within}"
+    return sources
 
 
 class _Delivery:
@@ -102,7 +111,7 @@ class _Delivery:
             return
         source = rows_version(self._warehouse, "trial_rows")
         self._warehouse.define(
-            "new_rows", f"from trial_rows where {is_not_erased(self._store, client_column(self._study))}"
+            "new_rows", f"from trial_rows where {is_not_erased(self._store, id_column(self._study))}"
         )
         if not self._count("new_rows"):
             raise InputError(f"Every client of {day_name(self._day)} was erased. List the day in data.skip_dates.")
@@ -114,18 +123,31 @@ class _Delivery:
         )
         if self._old and version == rows_version(self._warehouse, "stored_rows"):
             version = self._old.input  # the same rows, even if DuckDB's hash has changed since
-        elif self._old and (why := self._disappearance(self._old, files)):
+        elif self._old and (why := self._disappearance(self._old, files, rows)):
             self._keep(source, why)
             return
         sides = [file_name(self._study, file.url) for file in side_files(self._study)]
         self._write(
-            "new_rows", version, {"source": source, "files": files, "sides": sides, "unmatched": rows.unmatched}
+            "new_rows",
+            version,
+            {
+                "source": source,
+                "files": files,
+                "sides": sides,
+                "unmatched": rows.unmatched,
+                "first_event": str(rows.event_dates.first or ""),
+            },
         )
 
     def _read(self, arrival: Arrival) -> Rows | None:
-        source, dates = Source("data.path", arrival.files), Dates(self._day, self._day)
+        study, source, events = self._study, Source("data.path", arrival.files), events_source(self._study)
+        dates = Dates(self._day, self._day)
+        if not arrival.is_mature:
+            raise NoRowsError(f"{self._day} has not had its {study.days_to_mature} days to mature.")
+        if self._day is None:
+            dates = mature_dates(self._warehouse, study, source, events, dates)
         try:
-            return read_rows(self._warehouse, self._study, source, dates, once=True)
+            return read_rows(self._warehouse, study, source, dates, once=True, events=events)
         except NoRowsError:
             if self._day is None and not self._old:
                 raise
@@ -134,13 +156,16 @@ class _Delivery:
     def _count(self, rows: str, column: str = "*") -> int:
         return int(self._warehouse.rows(f"select count({column}) from {rows}")[0][0])
 
-    def _disappearance(self, old: Provenance, files: list[str]) -> str | None:
+    def _disappearance(self, old: Provenance, files: list[str], rows: Rows) -> str | None:
         """Says what is gone, if that is the only change. Refuses a loss that comes with other changes."""
         new_columns, old_columns = (self._warehouse.column_names(view) for view in ("new_rows", "stored_rows"))
         shared = [name for name in new_columns if name in old_columns]
         if model := self._model_that_lost_predictions(old, shared):
             why = f"The input no longer holds all of {model}'s predictions for this day"
             shared = [name for name in shared if not name.startswith("prediction:")]
+        elif self._lost_events(old, shared, rows):
+            why = "The input no longer holds all of this day's events"
+            shared = [name for name in shared if name.removeprefix("outcome:") not in self._study.events.outcomes]
         elif gone := self._files_gone(old, files, shared):
             why = f"The input no longer holds {gone}"
         else:
@@ -154,9 +179,27 @@ class _Delivery:
             )
         return why
 
+    def _a_side_file_is_gone(self, old: Provenance) -> bool:
+        return not {file_name(self._study, file.url) for file in side_files(self._study)}.issuperset(
+            old.about.get("sides", [])
+        )
+
+    def _lost_events(self, old: Provenance, columns: list[str], rows: Rows) -> bool:
+        """Outcomes have shrunk, and not because events were corrected: a file of them, or their first dates, went."""
+        first = rows.event_dates.first
+        starts_later = (
+            first is not None and str(first) > old.about.get("first_event", "") and first > (self._day or date.min)
+        )
+        for name in (f"outcome:{name}" for name in self._study.events.outcomes):
+            if name in columns:
+                total = f"select coalesce(sum(abs({quoted(name)})), 0) from"
+                now, before = (self._warehouse.rows(f"{total} {view}")[0][0] for view in ("new_rows", "stored_rows"))
+                if now < before * (1 - 1e-9) and (starts_later or not now or self._a_side_file_is_gone(old)):
+                    return True
+        return False
+
     def _model_that_lost_predictions(self, old: Provenance, columns: list[str]) -> str | None:
-        sides = {file_name(self._study, file.url) for file in side_files(self._study)}
-        a_file_is_gone = not sides.issuperset(old.about.get("sides", []))
+        a_file_is_gone = self._a_side_file_is_gone(old)
         new_rows, old_rows = self._count("new_rows"), self._count("stored_rows")
         for model in (name for name, settings in self._study.models.items() if settings.path):
             prefixes = tuple(field.name for field in prediction_fields(self._study, model))

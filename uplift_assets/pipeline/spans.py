@@ -10,6 +10,11 @@ from uplift_assets.study.dates import ALL_DATES, Dates, days_between
 Day = date | None  # None is the only partition of a study with no date
 
 
+def is_daily(study: Study) -> bool:
+    """A day of a switchback trial has one arm, and says nothing alone, so such a study is one partition."""
+    return bool(study.data.date) and study.data.randomised_by != "date"
+
+
 def day_name(day: Day) -> str:
     return str(day or "all")
 
@@ -37,7 +42,7 @@ class Span:
 
     def looks(self, study: Study) -> Looks | None:
         """Only the longest span carries a verdict: every look is another chance of a false win."""
-        if not study.data.date:
+        if not is_daily(study):
             return ONE_LOOK
         return Looks(self.length, study.schedule.looks) if self == spans(study)[-1] else None
 
@@ -46,4 +51,4 @@ DAY = Span()
 
 
 def spans(study: Study) -> list[Span]:
-    return [DAY, *map(Span, sorted(set(study.schedule.windows)))] if study.data.date else [DAY]
+    return [DAY, *map(Span, sorted(set(study.schedule.windows)))] if is_daily(study) else [DAY]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -75,11 +75,16 @@ class Parents:
         return segments[0], segments
 
     def rows(self, warehouse: Warehouse) -> Rows:
-        entries = self.entries(ROWS)
-        counts = [self.files[entry].about.get("unmatched", {}) for entry in entries]
+        dates = self.span.dates(self.study, self.day)
+        own = [entry for entry in self.entries(ROWS) if entry.day is None or entry.day in dates]
+        earlier = [entry.day for entry in self.entries(ROWS) if entry not in own]
+        counts = [self.files[entry].about.get("unmatched", {}) for entry in own]
         unmatched = {model: sum(each.get(model, 0) for each in counts) for model in self.study.models}
-        select = select_stored(warehouse, self.store, [entry.day for entry in entries])
-        return held_rows(warehouse, self.study, select, self.span.dates(self.study, self.day), unmatched)
+        select = select_stored(warehouse, self.store, [entry.day for entry in own])
+        rows = held_rows(warehouse, self.study, select, dates, unmatched)
+        if earlier:
+            warehouse.define("earlier_rows", select_stored(warehouse, self.store, earlier))
+        return replace(rows, earlier="earlier_rows" if earlier else None)
 
     def as_view(self, warehouse: Warehouse, table: str, view: str) -> str:
         """Of copies: DuckDB opens a file more than once, and another run may replace it in between."""

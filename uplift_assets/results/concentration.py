@@ -10,6 +10,7 @@ from uplift_assets.results.words import digits, percent
 from uplift_assets.stats.resampling import Resampler
 from uplift_assets.study import Study
 from uplift_assets.study.settings import Measure
+from uplift_assets.totals.clients import client_column
 
 _TOPS = (1, 5, 10)
 _LISTED = 10
@@ -89,7 +90,7 @@ def dominant_clients(
         chosen, what = by_influence[:count], "most of the uncertainty"
     else:
         return []
-    noun = "client" if study.data.client else "unit" if study.data.unit else "row"
+    noun = {"day": "date", None: "row"}.get(column := client_column(study), column)
     ranks = ", ".join(str(rank + 1) for rank in sorted(chosen))
     if count == 1:
         who = f"one {noun} (number {ranks} in the influence table) accounts"

@@ -25,17 +25,20 @@ class Cuts:
 
     def bins(self, keys: np.ndarray, folds: np.ndarray | None = None) -> np.ndarray:
         if folds is None:
-            return _search(keys, self.fold_edges[0])
+            return count_above(keys, self.fold_edges[0])
         bins = np.empty(len(keys), np.uint32)
         for fold, edges in enumerate(self.fold_edges):
             inside = folds == fold
-            bins[inside] = self.fold_bins[fold, _search(keys[inside], edges)]
+            bins[inside] = self.fold_bins[fold, count_above(keys[inside], edges)]
         return bins
 
 
 @kernel
-def _search(keys: np.ndarray, edges: np.ndarray) -> np.ndarray:
-    """A binary search, taken one level at a time for many keys, so that it has no branches and vectorises."""
+def count_above(keys: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """How many edges, which descend and are a power of two in number, lie above each key.
+
+    A binary search, taken one level at a time for many keys, so that it has no branches and vectorises.
+    """
     places = np.zeros(len(keys), np.uint32)
     for start in range(0, len(keys), 1024):
         block, found = keys[start : start + 1024], places[start : start + 1024]

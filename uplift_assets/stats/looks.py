@@ -1,4 +1,4 @@
-"""How far a bound must be widened when a trailing window is looked at every day."""
+"""How far a verdict's bound is widened, above all when a trailing window is looked at every day."""
 
 from functools import cache
 
@@ -6,6 +6,7 @@ import numpy as np
 from scipy.special import ndtr
 
 _PATHS = 40_000
+_MARGIN_OF_ONE_LOOK = 0.6  # with small arms or rare outcomes, the bootstrap alone errs a little over its level
 _MARGIN = 0.8  # days are never quite equal, nor estimates quite normal
 
 
@@ -17,7 +18,7 @@ def tail_per_look(tail: float, window: int, looks: int) -> float:
     filling, and for a full one. It is never stricter than dividing by the number of looks.
     """
     if looks == 1:
-        return tail
+        return _MARGIN_OF_ONE_LOOK * tail
     if tail * _PATHS < 100:  # too far out for the simulation to see
         return tail / looks
     random, days = np.random.default_rng(0), window + looks - 1

@@ -119,7 +119,8 @@ def _forecast_faults(study: Settings) -> Iterator[str]:
 KINDS = {
     "uplift": Kind(
         own_settings={
-            "data": "arm control outcomes goal weight shares propensity strata covariates design fold randomised_by cap",
+            "data": "arm control outcomes goal weight shares propensity strata covariates design fold "
+            "randomised_by cap",
             "events": "path sum count date within_days on",
             "cost": "rates per column revenue",
             "decision": "subsidy_rates budgets assign arm_mix",

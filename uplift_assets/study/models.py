@@ -57,6 +57,9 @@ class Model(Section):
     def predictions(self) -> list[Prediction]:
         raise NotImplementedError
 
+    def predicts_level(self, outcome: str) -> bool:
+        return any(each.target == outcome and each.includes_control for each in self.predictions())
+
     def faults(self, goal: Goal) -> Iterator[str]:
         """Each continues a sentence that starts with `models.NAME`."""
         return iter(())

@@ -174,6 +174,7 @@ class Checks(Section):
     sample_ratio: Amount = 0.02
     group_ratio: Amount = 0.1
     ate_error: Amount = 0.2
+    crossover: Annotated[float, Field(ge=0, le=1)] = 0.01
     overlap: Share = 0.05
     enough_data: Annotated[int, Field(ge=0)] = 20
 

@@ -22,7 +22,7 @@ _FIRST_NEEDED = {
     "data.query": Stage.NEVER,
     "data.database": Stage.NEVER,
     "data.skip_dates": Stage.NEVER,  # it chooses days, as the dates asked for do
-    "data.matures_after": Stage.NEVER,
+    "data.matures_after": Stage.VERDICT,
     "data.cap": Stage.TOTALS,
     "data.goal": Stage.TOTALS,
     "data.design": Stage.TOTALS,

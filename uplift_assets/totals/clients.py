@@ -16,11 +16,16 @@ class Clients(NamedTuple):
     followed_hashes: np.ndarray  # ascending, like `groups.followed`
 
 
-def client_column(study: Study) -> str | None:
+def id_column(study: Study) -> str | None:
     """With no client, a unit is its own client; with neither, a row is."""
     if study.data.client:
         return "client"
     return "unit" if study.data.unit else None
+
+
+def client_column(study: Study) -> str | None:
+    """What is resampled: whatever was randomised whole."""
+    return "day" if study.data.randomised_by == "date" else id_column(study)
 
 
 def sum_by_client(warehouse: Warehouse, sql_file: str, view: str, rows: int) -> str:

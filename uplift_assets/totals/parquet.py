@@ -26,7 +26,7 @@ _ROW_GROUP = 1 << 20
 
 
 def _schema(totals: SegmentTotals) -> pa.Schema:
-    """A segment has no quantity that all rows lack."""
+    """A segment has no quantity that all rows lack: only those are audited."""
     quantities = dict.fromkeys(name for sums in totals.sums.values() for name in sums.quantities)
     sums = pa.schema([(name, pa.float64()) for name in quantities])
     return pa.unify_schemas([_LABELS, _PLACES, sums, *(table.schema for table in totals.tables.values())])

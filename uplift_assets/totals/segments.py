@@ -40,7 +40,7 @@ def sum_segments(
         except NothingToEvaluate as why:
             yield EmptySegment(selection.name, str(why))
         for table in aggregates.values():
-            rows.warehouse.connection.execute(f"drop table {table}")
+            rows.warehouse.drop(table)
 
 
 def refuse_too_many_days(days: int) -> None:

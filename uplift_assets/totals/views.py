@@ -6,10 +6,10 @@ from uplift_assets.warehouse.database import Warehouse, filled, quoted
 
 
 class PredictedRows:
-    """Builds sql/predicted_rows.sql on `trial_rows`. A column that the rows lack is null."""
+    """Builds sql/predicted_rows.sql on validated rows. A column that the rows lack is null."""
 
-    def __init__(self, warehouse: Warehouse, study: Study) -> None:
-        self._study, self._held = study, set(warehouse.column_names("trial_rows"))
+    def __init__(self, warehouse: Warehouse, study: Study, source: str = "trial_rows") -> None:
+        self._study, self._source, self._held = study, source, set(warehouse.column_names(source))
 
     def column(self, name: str | None, otherwise: str = "null::double") -> str:
         return quoted(name) if name and name in self._held else otherwise
@@ -24,10 +24,11 @@ class PredictedRows:
         }
         return filled(
             "predicted_rows",
-            client=self.column(client_column(self._study), no_client),
+            client=f"({self.column(client_column(self._study), no_client)})::varchar",
             day=self.column("day", "null::date"),
             weight=self.column("weight", "1::double"),
             complete=" and ".join(has.values()),
             other_columns=", ".join(f"{value} as {quoted(name)}" for name, value in (columns | has).items()),
+            source=self._source,
             segment=segment,
         )

@@ -19,6 +19,14 @@ from uplift_assets.warehouse.progress import progress
 BATCH_ROWS = 61_440 + 8  # not a power of two, whose lines would all fall on the same cache sets
 
 
+def row_hashes(rows: np.ndarray, count: int) -> np.ndarray:
+    """For rows with no id, from their numbers. Groups go by a hash's last bits, so its best ones are moved there."""
+    if count <= EACH_ALONE_UP_TO:
+        return rows
+    mixed = scramble(rows)
+    return np.asarray((mixed & ~np.uint64(1023)) | (mixed >> np.uint64(54)))
+
+
 class Batch:
     """One stretch of rows as arrays, made by the thread that works on it."""
 
@@ -46,17 +54,18 @@ class Batch:
     def _column(self, name: str) -> np.ndarray:
         return np.require(self._view(name), requirements="W")  # a read-only array would need kernels of its own
 
+    @property
+    def client_hash(self) -> np.ndarray:
+        if client_column(self.design.study):
+            return self._column("client_hash")
+        rows = np.arange(self.first_row, self.first_row + self.size, dtype=np.uint64)
+        return row_hashes(rows if self._order is None else rows.take(self._order), self.design.rows)
+
     def groups_among(self, hashed_groups: int) -> np.ndarray:
         """Each row's group, if clients were hashed into so many, a power of two."""
         groups, followed_hashes = self._stream.clients
-        is_small = groups.clients <= EACH_ALONE_UP_TO
-        if client_column(self.design.study):
-            return places_in(
-                followed_hashes, self._column("client_hash"), 0 if is_small else hashed_groups, hashed_groups
-            )
-        rows = np.arange(self.first_row, self.first_row + self.size, dtype=np.uint64)
-        rows = rows if self._order is None else rows.take(self._order)
-        return (rows if is_small else scramble(rows) // np.uint64(2**64 // hashed_groups)).astype(np.uint32)
+        first_followed = 0 if groups.clients <= EACH_ALONE_UP_TO else hashed_groups
+        return places_in(followed_hashes, self.client_hash, first_followed, hashed_groups)
 
     @cached_property
     def group(self) -> np.ndarray:
@@ -87,12 +96,11 @@ class Stream:
         folds: int,
     ) -> None:
         self.warehouse, self.design, self.columns, self.clients, self.folds = warehouse, design, columns, clients, folds
-        self._cells_by_hash = np.argsort(cell_hashes).astype(np.uint32)
-        self._cell_hashes = cell_hashes[self._cells_by_hash]
+        self.cell_hashes, self._cells_by_hash = cell_hashes, np.argsort(cell_hashes).astype(np.uint32)
         self._held: list[tuple[pa.RecordBatch, int]] | None = None
 
     def cell_of(self, hashes: np.ndarray) -> np.ndarray:
-        return self._cells_by_hash.take(places_in(self._cell_hashes, hashes, 0, 1))
+        return self._cells_by_hash.take(places_in(self.cell_hashes[self._cells_by_hash], hashes, 0, 1))
 
     def _select(self) -> str:
         data = self.design.study.data

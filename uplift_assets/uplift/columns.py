@@ -50,13 +50,23 @@ class Columns:
 
 
 def define_arm_rows(warehouse: Warehouse, columns: Columns, others: dict[str, str], segment: str = "true") -> None:
-    """The predictions that a policy acts on, and `others`: SQL by its name in the view."""
-    study, rows = columns.study, PredictedRows(warehouse, columns.study)
-    needed = {model: columns.needed_by(model) for model in study.models}
+    """Each row's own predictions, and `others`: SQL by its name in the view."""
+    warehouse.define("arm_rows", _select(warehouse, columns, others, segment, "trial_rows"))
+
+
+def define_first_predictions(
+    warehouse: Warehouse, columns: Columns, others: dict[str, str], segment: str = "true", earlier: str | None = None
+) -> None:
+    """The same with each client's first predictions, which may be outside the segment, or in the table `earlier`."""
+    every = [_select(warehouse, columns, {}, "true", rows) for rows in filter(None, ["trial_rows", earlier])]
+    warehouse.define("all_rows", " union all by name ".join(f"({select})" for select in every))
+    warehouse.define("own_rows", _select(warehouse, columns, others, segment, "trial_rows"))
+    warehouse.define("first_predictions", keep=True)
+    warehouse.define("arm_rows", "from first_predictions")
+
+
+def _select(warehouse: Warehouse, columns: Columns, others: dict[str, str], segment: str, source: str) -> str:
+    rows = PredictedRows(warehouse, columns.study, source)
+    needed = {model: columns.needed_by(model) for model in columns.study.models}
     predictions = {name: rows.column(name) for names in needed.values() for name in names}
-    select = rows.select(needed, others | predictions, segment)
-    if study.decision.assign == "client":
-        warehouse.define("own_rows", select)
-        warehouse.define("first_predictions", keep=True)
-        select = "from first_predictions"
-    warehouse.define("arm_rows", select)
+    return rows.select(needed, others | predictions, segment)

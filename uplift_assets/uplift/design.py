@@ -13,8 +13,10 @@ from uplift_assets.errors import counted, listing
 from uplift_assets.study import Study
 from uplift_assets.study.labels import arm_key
 from uplift_assets.study.models import Prices
+from uplift_assets.uplift.cures import cure_for_missing_arms
 
 _ROWS_FOR_A_MEAN = 50
+_RECENT_DAYS = 56
 
 
 class Cells(NamedTuple):
@@ -59,12 +61,27 @@ class Design:
     def cell_count(self) -> int:
         return len(self.cells.date)
 
+    def by_cell(self, column: str) -> np.ndarray:
+        """Cells × arms, of rows with every prediction."""
+        sums, complete = np.zeros((self.cell_count, len(self.arms))), self["complete"]
+        np.add.at(sums, (self.cells.of_line[complete], self.arm_of_line[complete]), self[column][complete])
+        return sums
+
     @cached_property
     def cell_weights(self) -> np.ndarray:
-        """Cells × arms, of rows with every prediction."""
-        weights, complete = np.zeros((self.cell_count, len(self.arms))), self["complete"]
-        np.add.at(weights, (self.cells.of_line[complete], self.arm_of_line[complete]), self["weight"][complete])
-        return weights
+        """Cells × arms: the weights from which shares are counted. Where whole dates were drawn, those of all dates."""
+        weights = self.by_cell("weight")
+        if self.study.data.randomised_by != "date":
+            return weights
+        strata, stratum_of_cell = np.unique(self.cells.stratum, return_inverse=True)
+        pooled = np.zeros((len(strata), len(self.arms)))
+        np.add.at(pooled, stratum_of_cell, weights)
+        return pooled[stratum_of_cell]
+
+    def cure_for_missing_arms(self) -> str | None:
+        return cure_for_missing_arms(
+            self.study, self.arms, self.cells.date, self.cells.stratum, self.by_cell("row_count")
+        )
 
     @cached_property
     def is_left_out(self) -> np.ndarray:
@@ -104,10 +121,9 @@ class Design:
             lacking = np.array(self.arms)[(self.cell_weights[self.is_left_out] == 0).any(axis=0)]
             cells = zip(self.cells.date[self.is_left_out], self.cells.stratum[self.is_left_out], strict=True)
             names = [f"{day if study.data.date else ''} {stratum}".strip() or "the trial" for day, stratum in cells]
-            yield (
-                f"{listing(names)} lacks rows of {listing(lacking)}, so its shares cannot be counted: "
-                "leave dates out with data.skip_dates or --from and --to, use coarser strata, or declare data.shares"
-            )
+            by_chance = "it is too small to hold every arm: declare data.shares, or use coarser strata"
+            cure = self.cure_for_missing_arms() or by_chance
+            yield f"{listing(names, 5)} lacks rows of {listing(lacking)}, so its shares cannot be counted; {cure}"
         if self.absent_arms:
             yield f"no row has the arm {listing(self.absent_arms)}: deliver its rows, or take it out of the study"
 
@@ -121,6 +137,11 @@ class Design:
     @cached_property
     def days(self) -> list[date]:
         return np.unique(self["date"][self.is_used]).tolist() if self.study.data.date else []
+
+    @cached_property
+    def recent_days(self) -> list[date]:
+        """Those whose outcomes might still be coming in."""
+        return [day for day in self.days if (self.days[-1] - day).days < _RECENT_DAYS]
 
     def index_of_cell(self, column: str) -> np.ndarray:
         """Each cell's place among the dates, or the strata, that are in use."""

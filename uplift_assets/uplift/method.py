@@ -10,7 +10,7 @@ from uplift_assets.uplift.metrics.definition import METRICS
 from uplift_assets.uplift.metrics.estimate import estimate
 from uplift_assets.uplift.policy.curve import policy_curves
 from uplift_assets.uplift.totals.aggregates import aggregate
-from uplift_assets.uplift.totals.passes import add
+from uplift_assets.uplift.totals.ranked import add
 from uplift_assets.uplift.trial import Trial
 
 _CHECKS = [import_module(f"{checks.__name__}.{file.name}").CHECK for file in pkgutil.iter_modules(checks.__path__)]

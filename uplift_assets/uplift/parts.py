@@ -5,7 +5,11 @@ from uplift_assets.totals.sums import Key
 ARM_TOTALS = "arm_totals"
 CLIENT_TOTALS = "client_totals"
 RANKED_TOTALS = "ranked_totals"
+
+# Small results of the SQL files of these names:
 CLIENT_PAIRS = "client_pairs"
+CLIENT_SUMMARY = "client_summary"
+CROSSINGS = "client_crossings"
 
 # With a cut for each arm: `weight` (Σw of its rows), `ipw_weight` (Σw/p), `starved_weight` (of rows with next to no
 # chance of it), each measure's `score`, and each model's `promised` value and cost.
@@ -21,6 +25,15 @@ QINI = "qini"  # for control and one arm, Σw/p of 1 (`rows`) and of the `object
 AUCC = "aucc"  # the same, and of `cost`
 TOC = "toc"  # Σw of 1 (`weight`) and of one arm's `effect`
 
+# For the checks alone, from `totals/audits/`:
+RESIDUALS = "residuals"  # by arm, a model's residuals, alone and times its predictions
+ARM_IN_GAPS, ARM_IN_LEVELS = "arm_in_gaps", "arm_in_levels"  # how far its predictions give away the arm
+RECENT = "recent"  # with a cut for each of the latest dates, the `recent` quantities
+SIZES_BY_ARM = "sizes_by_arm"  # by arm, how far its clients' numbers of rows stand out
+AS_GIVEN, AS_CHANCE_OF_TREATMENT = "propensity_as_given", "propensity_of_treatment"  # the balance under each reading
+PROPENSITY_LINK = "propensity_link"  # by arm, the moments of the propensity and the objective
+
+THIRDS = ("bottom", "middle", "top")
 SIDES = ("control", "treated")
 STEPS = ("first", "later")
 
@@ -35,3 +48,7 @@ def promised(what: str, model: str) -> str:
 
 def of_arm(what: str, arm: str) -> str:
     return f"{what}:{arm}"
+
+
+def recent(third: str, side: str, what: str) -> str:
+    return f"{third}_{side}_{what}"

@@ -20,6 +20,13 @@ def estimate_only(sums: Sums) -> np.ndarray:
     return np.asarray(sums.by_group.sum(axis=0)[..., None])
 
 
+def has_client_audit(study: Study) -> bool:
+    """Where an id may have several rows, and nothing says that arms were drawn for something else."""
+    data = study.data
+    may_repeat = data.client or (data.unit and data.date)
+    return bool(may_repeat) and data.randomised_by in (None, "client") and data.design == "randomised"
+
+
 @dataclass(frozen=True)
 class Levels:
     """The mean if everybody got each arm. Arrays are arms × replicates."""

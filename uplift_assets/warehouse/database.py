@@ -73,6 +73,11 @@ class Warehouse:
                 f"create or replace temp {'table' if keep else 'view'} {name} as {select or sql_text(name)}"
             )
 
+    def drop(self, name: str) -> None:
+        """A view or a table."""
+        is_view = self.rows("select 1 from duckdb_views() where temporary and view_name = ?", name)
+        self.connection.execute(f"drop {'view' if is_view else 'table'} {name}")
+
     def parts_for(self, groups: int) -> list[dict[str, int]]:
         """The parameters that run a grouping in parts. DuckDB spills, but runs out of memory on far more than fit."""
         parts = 1 + groups * _BYTES_PER_GROUP // self.allowance.memory

@@ -26,7 +26,7 @@ class _Slices(NamedTuple):
 
 def _slices(design: Design) -> _Slices:
     labels = {"all": np.full(len(design.arm_totals), "")}
-    if len(np.unique(design["date"])) > 1:
+    if len(np.unique(design["date"])) > 1 and design.study.data.randomised_by != "date":
         labels["date"] = design["date"].astype(str)
     if design.study.data.strata:
         labels["stratum"] = design["stratum"]
@@ -72,7 +72,9 @@ def judge(trial: Trial) -> Iterator[Finding]:
         f"arm {design.arms[arm]!r} has {percent(shares[place, arm])} {_WHERE[by].format(name)}, against "
         f"{percent(declared[arm])} declared"
     )
-    if trips.any():
+    if trips.any() and (cure := design.cure_for_missing_arms()):
+        detail = f"Arm sizes do not fit: {seen}. Unless rows were lost, {cure}."
+    elif trips.any():
         detail = (
             f"Arm sizes do not fit: {seen}. Look for rows lost from one arm in logging or a join. If the shares "
             "change by design, remove data.shares and they are counted for each date and stratum."

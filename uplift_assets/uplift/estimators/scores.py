@@ -88,8 +88,8 @@ class Scored:
     def matched(self) -> np.ndarray:
         """What the `matched` estimator sums, as if a row were given each arm; all 0 for the cheapest.
 
-        The scores, cost and 1/p of rows that got that arm; the same of rows that got the cheapest; 1; and the extra cost
-        where it is fixed. `matched_quantities` names them.
+        The scores, cost and 1/p of rows that got that arm; the same of rows that got the cheapest; 1; and the extra
+        cost where it is fixed. `matched_quantities` names them.
         """
         start = self.batch.design.prices.cheapest
         got = (self.batch.arm == np.arange(len(self.batch.design.arms))[:, None]) / self.propensity

@@ -23,7 +23,7 @@ from uplift_assets.inputs.rows import widen
 from uplift_assets.inputs.tables import Source, read_table
 from uplift_assets.study import Study
 from uplift_assets.uplift.batches import BATCH_ROWS
-from uplift_assets.uplift.columns import Columns, define_arm_rows
+from uplift_assets.uplift.columns import Columns, define_arm_rows, define_first_predictions
 from uplift_assets.uplift.policy.rule import Rule
 from uplift_assets.warehouse.database import Warehouse, filled, open_warehouse, quoted
 from uplift_assets.warehouse.progress import progress
@@ -58,9 +58,8 @@ def _read_units(warehouse: Warehouse, rule: Rule, study: Study, units: Any) -> t
     unused = {name for name in held if name.startswith("prediction:")} - set(columns.needed_by(rule.model))
     key: list[str] = [name for name in ("unit", "day", "arm") if name in table.fields and "unit" in table.fields]
     refuse([*prediction_faults(study, rule.model, arms, held, table), *find_faults(study, table, key, unused)])
-    define_arm_rows(
-        warehouse, columns, {"unit": "unit" if "unit" in held else "position::varchar", "position": "position"}
-    )
+    define = define_first_predictions if study.decision.assign == "client" else define_arm_rows
+    define(warehouse, columns, {"unit": "unit" if "unit" in held else "position::varchar", "position": "position"})
     ((count, lacking, example),) = warehouse.rows(
         "select count(*), count(if(complete, null, 1)), min(if(complete, null, unit)) from arm_rows"
     )

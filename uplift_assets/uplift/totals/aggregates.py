@@ -1,13 +1,16 @@
 """The two SQL aggregates of a trial: by date, stratum and arm, and by client."""
 
+import math
+
 from uplift_assets.errors import InputError
 from uplift_assets.inputs.rows import Rows
 from uplift_assets.study import Study, limits
+from uplift_assets.study.labels import arm_key
 from uplift_assets.totals.clients import rows_in, sum_by_client
 from uplift_assets.totals.segments import Aggregates, Selection
-from uplift_assets.uplift.columns import Columns, define_arm_rows
+from uplift_assets.uplift.columns import Columns, define_arm_rows, define_first_predictions
 from uplift_assets.uplift.parts import ARM_TOTALS, CLIENT_TOTALS
-from uplift_assets.warehouse.database import literal, quoted
+from uplift_assets.warehouse.database import filled, literal, quoted
 
 _MOST_LINES = 10 * limits.CELLS
 TOO_MANY_CELLS = (
@@ -28,23 +31,49 @@ def find_folds(study: Study, rows: Rows, selection: Selection) -> list[str]:
     return folds
 
 
-def define_trial(study: Study, rows: Rows, selection: Selection, folds: list[str]) -> Columns:
-    """Define the view `arm_rows`."""
+def _trial_columns(study: Study, rows: Rows, columns: Columns, caps: dict[str, float]) -> dict[str, str]:
+    """SQL for all but the predictions, by its name in the view."""
     assert rows.arms is not None
-    columns = Columns.of(study, rows.arms)
     cases = " ".join(f"when {literal(spelling)} then {index}" for spelling, index in rows.arms.spellings.items())
     strata = [f"lower(nfc_normalize({quoted(f'stratum:{name}')}))" for name in study.data.strata]
     others = {name: quoted(name) for name in columns.names[: columns.covariates.stop] if name}
+    others |= {f"outcome:{name}": f"least({quoted(f'outcome:{name}')}, {cap!r}::double)" for name, cap in caps.items()}
     others |= {
         "arm_index": f"(case arm {cases} end)::utinyint",
         "stratum": f"concat_ws(' / ', {', '.join(strata)})" if strata else "''",
-        "objective": quoted(f"outcome:{study.objective}"),
+        "objective": others[f"outcome:{study.objective}"],
     }
-    if study.data.propensity:
-        others["propensity"] = "propensity"
+    index = others["arm_index"]
+    others |= {f"in_arm:{arm_key(label)}": f"{index} = {at}" for at, label in enumerate(rows.arms.labels)}
+    return others | ({"propensity": "propensity"} if study.data.propensity else {})
+
+
+def _caps(study: Study, rows: Rows) -> dict[str, float]:
+    """From all rows, whatever their arm or segment, so that capping favours no arm."""
+    caps = {}
+    for name, share in study.data.cap.items():
+        ((count,),) = rows.warehouse.rows("select count(*) from trial_rows")
+        from_the_top = count - math.ceil(round(share * count, 6)) + 1
+        select = filled("outcome_cap", outcome=quoted(f"outcome:{name}"), from_the_top=str(from_the_top))
+        ((caps[name], least),) = rows.warehouse.rows(select)
+        if caps[name] == least:
+            raise InputError(
+                f"data.cap: the {share:g} quantile of {name!r} is {least:g}, its least value. Raise the cap."
+            )
+    return caps
+
+
+def define_trial(study: Study, rows: Rows, selection: Selection, folds: list[str]) -> Columns:
+    """Define the view `arm_rows` as it is ranked: with caps, folds, and the predictions that a policy acts on."""
+    assert rows.arms is not None
+    columns = Columns.of(study, rows.arms)
+    others = _trial_columns(study, rows, columns, _caps(study, rows))
     if folds:
         others["fold_index"] = f"(list_position({literal(folds)}, fold) - 1)::utinyint"
-    define_arm_rows(rows.warehouse, columns, others, selection.condition)
+    if study.decision.assign == "client":
+        define_first_predictions(rows.warehouse, columns, others, selection.condition, rows.earlier)
+    else:
+        define_arm_rows(rows.warehouse, columns, others, selection.condition)
     return columns
 
 
@@ -58,7 +87,10 @@ def sum_by_arm(rows: Rows) -> str:
 
 
 def aggregate(study: Study, rows: Rows, selection: Selection) -> Aggregates:
-    define_trial(study, rows, selection, folds=[])
+    """Of the outcomes as logged: a cap depends on all the days together, so it would not add up."""
+    assert rows.arms is not None
+    columns = Columns.of(study, rows.arms)
+    define_arm_rows(rows.warehouse, columns, _trial_columns(study, rows, columns, caps={}), selection.condition)
     rows.warehouse.define("used_rows", "from arm_rows where complete")
     by_arm = sum_by_arm(rows)
     by_client = sum_by_client(rows.warehouse, "client_totals", "used_rows", rows_in(rows.warehouse, by_arm))

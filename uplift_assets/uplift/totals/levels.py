@@ -5,7 +5,7 @@ from threading import Lock
 import numpy as np
 
 from uplift_assets.stats.sums import add_by_arm, add_rows
-from uplift_assets.totals.sums import Sums
+from uplift_assets.totals.sums import SIZES, Sums
 from uplift_assets.uplift import parts
 from uplift_assets.uplift.design import Design
 from uplift_assets.uplift.estimators.scores import Scored
@@ -19,7 +19,13 @@ class LevelTally:
         self._least_propensity = study.checks.overlap * design.by_arm("weight") / design.by_arm("weight").sum()
         quantities = ["weight", "ipw_weight", "starved_weight", *map(parts.score, study.measures)]
         quantities += [parts.promised(what, model) for model in self._models for what in ("value", "cost")]
-        self.sums = Sums.zeros(quantities, groups, len(design.arms), days)
+        self._levels, self._day_of_cell = (
+            Sums.zeros(quantities, groups, len(design.arms), days),
+            design.index_of_cell("date"),
+        )
+        weight = slice(0, 1)  # a view, so it grows with the levels
+        sizes = Sums(quantities[weight], self._levels.by_group[..., weight], self._levels.by_day[..., weight])
+        self.sums = {parts.LEVELS: self._levels, SIZES: sizes}
 
     def _in_own_arm(self, scored: Scored) -> dict[str, np.ndarray]:
         """What a row adds to the arm that it got."""
@@ -38,13 +44,14 @@ class LevelTally:
             values["starved_weight"] = (scored.fitted_propensities < self._least_propensity[:, None]).astype(float)
         return values
 
-    def add(self, scored: Scored, day: np.ndarray) -> None:
+    def add(self, scored: Scored) -> None:
+        day = self._day_of_cell.take(scored.batch.cell)
         batch, own, every = scored.batch, self._in_own_arm(scored), self._in_every_arm(scored)
-        for total, place in ((self.sums.by_group, batch.group), (self.sums.by_day, day)):
+        for total, place in ((self._levels.by_group, batch.group), (self._levels.by_day, day)):
             if not len(total):
                 continue
-            added = np.zeros((len(self.sums.quantities), *total.shape[:2]))
-            by_name = dict(zip(self.sums.quantities, added, strict=True))
+            added = np.zeros((len(self._levels.quantities), *total.shape[:2]))
+            by_name = dict(zip(self._levels.quantities, added, strict=True))
             for name, values in own.items():
                 add_by_arm(by_name[name], place, batch.arm, values)
             for name, values in every.items():

@@ -1,0 +1,1 @@
+"""Sums that only the checks read."""
