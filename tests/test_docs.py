@@ -34,10 +34,15 @@ def demo(tmp_path_factory):
 def test_snippet(language, code, demo, tmp_path, monkeypatch, capsys):
     monkeypatch.chdir(tmp_path)
     shutil.copytree(demo, "demo")
+    if code.startswith("[events]"):
+        assert sections.Events(**tomllib.loads(code)["events"]).outcomes == ["gmv", "orders"]
+        return
     if language == "toml":
         assert ua.evaluate(tomllib.loads(code) | {"folder": "demo"}).rows == 70_000
         return
-    exec(code, {"df": simulate_trial(40_000, arms=3, models={"old": 1.6, "new": 0.4}).rows})
+    rows = simulate_trial(40_000, arms=3, models={"old": 1.6, "new": 0.4}).rows.assign(client_id=range(40_000))
+    orders = rows.query("gmv > 0")[["client_id", "gmv"]].rename(columns={"gmv": "amount"})
+    exec(code, {"assigned": rows.drop(columns=["gmv", "orders"]), "orders": orders})
     printed = capsys.readouterr().out
     assert all(promised in printed for promised in re.findall(r"# (BETTER.*?):? …", code))
 
@@ -49,7 +54,10 @@ def test_links():
             assert linked.exists(), (path, target)
             if anchor:
                 headings = re.findall(r"^#+ (.*)", PAGES[linked], re.MULTILINE)
-                assert anchor in [heading.lower().replace(" ", "-") for heading in headings], (path, anchor)
+                assert anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings], (
+                    path,
+                    anchor,
+                )
 
 
 def test_every_setting_and_column_is_documented():

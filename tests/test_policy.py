@@ -101,7 +101,7 @@ def test_refusals(trial, tmp_path):
         (lambda: policy.allocate_to(tmp_path / "arms.csv", tmp_path / "arms.csv"), "overwritten"),
         (lambda: result.policy("champoin", budget=1), "Did you mean 'champion'"),
         (lambda: result.policy("champion"), "one limit"),
-        (lambda: result.policy("champion", budget=-1), "from 0 up"),
+        (lambda: result.policy("champion", budget=-1), "cheapest arm alone already exceeds"),
         (lambda: ua.Policy.load(tmp_path / "arms.csv"), "not a saved policy"),
     ]:
         with pytest.raises(ua.InputError, match=words):
@@ -109,8 +109,9 @@ def test_refusals(trial, tmp_path):
     assert [path.read_text() for path in tmp_path.iterdir()] == ["earlier"]
 
 
-def test_a_policy_from_a_failed_trial_comes_with_a_warning():
+def test_a_failed_trial_gives_a_policy_only_to_those_who_insist():
     rows = one_arm_rows()
     result = ua.evaluate(one_arm_study(estimate=RAS), rows.assign(tau=rows["tau"].where(rows["id"] > 100)))
-    with pytest.warns(UserWarning, match="failed 'coverage'"):
+    with pytest.raises(ua.InputError, match="failed 'coverage'"):
         result.policy("m", budget=0.5)
+    assert result.policy("m", budget=0.5, insist=True).expected_spend == pytest.approx(0.5)

@@ -58,9 +58,12 @@ def test_the_verdict_is_at_the_first_subsidy_rate_then_the_first_budget(trial):
 def test_an_undecided_verdict_says_how_much_more_data():
     verdict, _ = verdict_on(lambda rows: rows["tau"], min_gain=0.14)
     assert verdict["verdict"] == "undecided"
-    # With that much data the interval would be narrower by its root, and just clear the minimum.
-    ends = verdict["estimate"] + (verdict[["low", "high"]] - verdict["estimate"]) / np.sqrt(verdict["data_needed"])
-    assert pytest.approx(0.14) in ends.tolist()
+    # The textbook's sample size for 80% power: ((z + 0.84) × standard error / distance)².
+    z = norm.isf(tail_per_look(0.025, 1, 1))
+    std_error = (verdict["high"] - verdict["low"]) / 2 / z
+    assert verdict["data_needed"] == pytest.approx(
+        ((z + 0.84) * std_error / (verdict["estimate"] - 0.14)) ** 2, rel=0.2
+    )
     assert "times the data" in verdict["reason"]
 
 
@@ -68,7 +71,8 @@ def test_alpha_is_divided_among_challengers():
     alone, _ = verdict_on(lambda rows: rows["tau"])
     among, _ = verdict_on(lambda rows: rows["tau"], others={name: {"uplift": {"y": "old"}} for name in "abc"})
     widening = (among["high"] - among["low"]) / (alone["high"] - alone["low"])
-    assert widening == pytest.approx(norm.ppf(0.025 / 4) / norm.ppf(0.025), rel=0.005)
+    tail = tail_per_look(0.025, 1, 1)
+    assert widening == pytest.approx(norm.ppf(tail / 4) / norm.ppf(tail), rel=0.005)
 
 
 @pytest.mark.parametrize(
@@ -147,7 +151,7 @@ def test_a_date_that_lacks_an_arm_is_named_and_can_be_skipped():
     rows.loc[:199, "arm"] = "off"
     result = ua.evaluate(one_arm_study({"date": "day"}, estimate=RAS), rows)
     assert (result.rows, result.verdicts["verdict"][0]) == (1800, "withheld")
-    assert all(part in row(result.checks, check="coverage")["detail"] for part in ("2026-05-01", "skip_dates"))
+    assert all(part in row(result.checks, check="coverage")["detail"] for part in ("2026-05-01", "--from 2026-05-02"))
     skipped = ua.evaluate(one_arm_study({"date": "day", "skip_dates": ["2026-05-01"]}, estimate=RAS), rows)
     assert skipped.verdicts["verdict"][0] == "better"
 

@@ -8,7 +8,7 @@ study = {
     "kind": "forecast",
     "data": {"actual": "volume", "client": "client", "date": "day"},
     "models": {"old": {"prediction": "old"}, "new": {"prediction": "new"}},
-    "decision": {"metric": "mae", "min_gain": 0.05},
+    "decision": {"metric": "mae", "min_gain": 0.03},
 }
 result = ua.evaluate(study, data=simulate_forecasts(rows=60_000, weekly_shock=2.2))
 print(result)

@@ -72,11 +72,12 @@ class Blocks:
         if not notices:
             why = "In a scheduled study only the longest window carries one." if self.study.challengers else ""
             notices.append(Notice("undecided", "no verdict", why or "There is no second model to compare with."))
+        said = " ".join(notice.text for notice in notices)
         for status, label in (("fail", "check {} failed"), ("warn", "warning from {}")):
             notices += [
                 Notice(status, label.format(row["check"]), row["detail"])
                 for row in self._checks
-                if row["status"] == status
+                if row["status"] == status and row["detail"] not in said
             ]
         if self.study.data.design == "observational":
             text = "This was no randomised trial. The result assumes no hidden confounding: nothing but the covariates"

@@ -16,6 +16,16 @@ class Finding(NamedTuple):
     limit: float | None = None
     model: str | None = None
     doubt: str | None = None  # with `warn`: why the verdict must stay undecided
+    cause: str | None = None  # the check whose failure explains this one's
+
+    def in_the_wake_of(self, check: str) -> "Finding":
+        if self.status != "fail":
+            return self
+        return self._replace(detail=f"This can follow from what the {check} check found. Mend that first.", cause=check)
+
+
+def has_failed(findings: Iterable[Finding]) -> bool:
+    return any(finding.status == "fail" for finding in findings)
 
 
 class Check(NamedTuple):
@@ -24,6 +34,7 @@ class Check(NamedTuple):
     on: str  # the asset whose data it judges
     judge: Callable[[Any], Iterable[Finding]]  # given the study's totals, as its kind reads them
     applies: Callable[[Study], object] = lambda study: True
+    explains: tuple[str, ...] = ()  # checks that fail in its wake, whose cures would then mislead
 
 
 def valid_rows(scope: Scope) -> Finding:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 from uplift_assets.inputs.rows import Rows
-from uplift_assets.results.checks import Check, Finding
+from uplift_assets.results.checks import Check, Finding, has_failed
 from uplift_assets.results.findings import Findings, Metric
 from uplift_assets.study import Study
 from uplift_assets.totals.segments import EVERY_ROW, Aggregates, Aggregator, Summer, sum_segments
@@ -44,4 +44,9 @@ class Method:
     def judge(self, study: Study, totals: SegmentTotals) -> dict[str, list[Finding]]:
         """By check."""
         given = self.read(study, totals)
-        return {check.name: list(check.judge(given)) for check in self.checks_for(study)}
+        found = {check.name: list(check.judge(given)) for check in self.checks_for(study)}
+        for check in self.checks_for(study):
+            if has_failed(found[check.name]):
+                for name in found.keys() & check.explains:
+                    found[name] = [finding.in_the_wake_of(check.name) for finding in found[name]]
+        return found

@@ -104,12 +104,8 @@ class _Judge:
         found = self._range(question)
         row = {"model": model, "baseline": rival, **self.study.verdict_measure._asdict(), **found._asdict()}
         row["metric"] = question.metric
-        if failed := [name for name, each in self.findings.items() if any(f.status == "fail" for f in each)]:
-            which = f"{' and '.join(failed)} {'check' if len(failed) == 1 else 'checks'}"
-            return row | {
-                "verdict": "withheld",
-                "reason": f"No verdict on {model} against {rival}: the {which} failed.",
-            }
+        if why := self._why_withheld():
+            return row | {"verdict": "withheld", "reason": f"No verdict on {model} against {rival}: {why}"}
         if obstacle := self._obstacle(question, found):
             verdict, clauses = "undecided", [self._headline("undecided", question, found), obstacle]
         elif overruled := self._forced_to_spend(question, found) or self._worse_than_no_targeting(question, found):
@@ -125,6 +121,17 @@ class _Judge:
             clauses += self._over_time(question, verdict)
         clauses += self._concentration(question, verdict)
         return row | {"verdict": verdict, "reason": "; ".join(clauses) + "."}
+
+    def _why_withheld(self) -> str | None:
+        """The checks that failed of themselves, and the first one's cause and cure."""
+        causes = {
+            name: failures[0].detail
+            for name, findings in self.findings.items()
+            if (failures := [each for each in findings if each.status == "fail" and not each.cause])
+        }
+        if not causes:
+            return None
+        return f"the {' and '.join(causes)} {'check' if len(causes) == 1 else 'checks'} failed. {next(iter(causes.values()))}"
 
     def _question(self, model: str, rival: str) -> _Question:
         measure = self.study.verdict_measure
@@ -215,6 +222,8 @@ class _Judge:
     def _headline(self, verdict: str, question: _Question, found: _Range) -> str:
         study, rival = self.study, words.rival(question.rival)
         text = _PHRASES[verdict].format(model=question.model, rival=rival, min_gain=f"{study.decision.min_gain:g}")
+        if verdict == "undecided" and study.decision.min_gain:
+            text += f" by the {study.decision.min_gain:g} asked for"
         if np.isnan(found.estimate):
             return text
         text += f": {found} {words.verdict_quantity(study)}"

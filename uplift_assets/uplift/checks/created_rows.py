@@ -67,4 +67,5 @@ CHECK = Check(
     on=parts.CLIENT_TOTALS,
     judge=judge,
     applies=has_client_audit,
+    explains=("sample_ratio", "group_ratio", "leak"),
 )

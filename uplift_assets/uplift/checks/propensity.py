@@ -50,4 +50,5 @@ CHECK = Check(
     on=parts.RANKED_TOTALS,
     judge=judge,
     applies=lambda study: study.data.propensity,
+    explains=("overlap", "group_ratio", "leak"),
 )
