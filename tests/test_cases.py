@@ -76,14 +76,14 @@ def test_default_cuts_are_within_a_tenth_of_a_standard_error_of_all(real, name):
 
 def test_voting_by_default_and_with_a_third_model(real):
     study = real_study(real, "voting")
-    assert "out of fold with no data.fold" in ua.evaluate(study).verdicts["reason"][0]
-    study["data"]["fold"] = "fold"
     two = ua.evaluate(study)
     found = row(two.comparisons, model="challenger", baseline="champion", metric="gain", at=15)
     # A doubly robust estimate with household standard errors gives 0.0119 and 0.0027.
     assert found["estimate"] == pytest.approx(0.012, abs=0.001)
-    assert found["std_error"] == pytest.approx(0.003 * 2**0.5, abs=0.0008)  # widened for the folds
-    assert row(two.verdicts, model="challenger", baseline="champion")["verdict"] == "better"
+    assert found["std_error"] == pytest.approx(0.003, abs=0.0006)
+    assert "out of fold with no data.fold" in two.verdicts["reason"][0]
+    with_folds = ua.evaluate(study | {"data": study["data"] | {"fold": "fold"}})
+    assert row(with_folds.verdicts, model="challenger", baseline="champion")["verdict"] == "better"
     rows = pd.read_parquet(study["data"]["path"])
     arms = rows["arm"].unique()
     rows = rows.assign(**{f"third_{arm}": rows[f"champion_{arm}"] * rows[f"challenger_{arm}"] for arm in arms})

@@ -138,7 +138,9 @@ def test_a_skipped_day_leaves_its_windows_and_nothing_else(done):
 def test_a_file_is_scanned_once_and_a_day_reads_only_its_own(done, monkeypatch):
     done.due()
     scanned, real = [], arrivals.join_predictions
-    monkeypatch.setattr(arrivals, "join_predictions", lambda *given: scanned.extend(given[2].paths) or real(*given))
+    monkeypatch.setattr(
+        arrivals, "join_predictions", lambda *given, **more: scanned.extend(given[2].paths) or real(*given, **more)
+    )
     done.deliver(2, doubled)
     done.backfill()
     assert scanned == [str(done.file(2))]

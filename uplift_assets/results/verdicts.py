@@ -131,7 +131,8 @@ class _Judge:
         }
         if not causes:
             return None
-        return f"the {' and '.join(causes)} {'check' if len(causes) == 1 else 'checks'} failed. {next(iter(causes.values()))}"
+        which = f"{' and '.join(causes)} {'check' if len(causes) == 1 else 'checks'}"
+        return f"the {which} failed. {next(iter(causes.values()))}"
 
     def _question(self, model: str, rival: str) -> _Question:
         measure = self.study.verdict_measure
