@@ -49,7 +49,7 @@ def test_faults_add_up_over_batches_and_whole_ids_stay_whole(monkeypatch):
     message = refused(rows, unit="id")
     assert "2 values are not a finite number, such as in row 2,501: 'inf'" in message
     assert "1 value is empty, such as in row 2,502" in message
-    assert [len(batch) for batch in batches] == [2048, 2048, 904]
+    assert sorted(map(len, batches)) == [904, 2048, 2048]
     assert batches[0]["unit"].type == pa.int64()
 
 

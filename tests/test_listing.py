@@ -165,3 +165,10 @@ def test_a_file_that_cannot_be_opened_is_named(name):
     os.mkdir("t")
     os.symlink("unmounted", f"t/{name}")
     assert f"{name}: cannot be read" in refused("t")
+
+
+def test_a_second_servers_file_is_not_taken_from_the_first():
+    fsspec.filesystem("memory").pipe("/two/a.parquet", two_rows(y=[7, 8]).to_parquet())
+    fsspec.filesystem("memory").pipe("/two/b.parquet", two_rows(y=[5, 6]).to_parquet())
+    paths = [f"server://etl:opensesame@{host}/two/{name}.parquet" for host, name in (("east", "a"), ("west", "b"))]
+    assert "several servers" in refusal(one_arm_study({"path": paths}))

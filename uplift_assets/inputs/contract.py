@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import pandera.pyarrow as pandera
@@ -89,16 +90,22 @@ def _cell(field: Field) -> str:
 def _schema_errors(study: Study, table: Table, fields: list[Field]) -> Iterator[SchemaError]:
     if not fields:
         return
-    schema = input_schema(study, fields)
     cells = ", ".join(f"{_cell(field)} as {quoted(field.name)}" for field in fields)
     rows = table.warehouse.connection.sql(f"select {cells} from {table.to_validate}")
-    for batch in rows.to_arrow_reader(_BATCH_CELLS // len(fields)):
-        try:
-            # Stated here, or the PANDERA_VALIDATION_* variables could switch it off.
-            with config_context(validation_enabled=True, validation_depth=ValidationDepth.SCHEMA_AND_DATA):
-                schema.validate(pa.table(batch), lazy=True)
-        except SchemaErrors as errors:
-            yield from errors.schema_errors
+    batches = rows.to_arrow_reader(_BATCH_CELLS // len(fields))
+    for errors in table.warehouse.allowance.map(partial(_validate, study, fields), batches):
+        yield from errors
+
+
+def _validate(study: Study, fields: list[Field], batch: pa.RecordBatch) -> list[SchemaError]:
+    """Batches run side by side, so each has its own schema."""
+    try:
+        # Stated here, or the PANDERA_VALIDATION_* variables could switch it off.
+        with config_context(validation_enabled=True, validation_depth=ValidationDepth.SCHEMA_AND_DATA):
+            input_schema(study, fields).validate(pa.table(batch), lazy=True)
+    except SchemaErrors as errors:
+        return list(errors.schema_errors)
+    return []
 
 
 def _breach(field: Field, error: SchemaError) -> Breach:

@@ -14,6 +14,7 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 
+from uplift_assets.errors import InputError
 from uplift_assets.files.disks import naming_disk_errors
 from uplift_assets.files.scratch import Scratch
 from uplift_assets.warehouse.resources import Allowance, one_blas_thread
@@ -57,6 +58,7 @@ class Warehouse:
         self.allowance = allowance
         self._serial = itertools.count()
         self._macros: set[str] = set()
+        self._servers: dict[str, tuple[Any, Any]] = {}  # host and port, by protocol
 
     def new_name(self, stem: str) -> str:
         return f"{stem}_{next(self._serial)}"
@@ -101,7 +103,14 @@ class Warehouse:
             self.connection.execute(sql_text(f"macros/{name}"))
 
     def need_filesystem(self, url: str, filesystem: Any) -> None:
-        if "://" in url and not self.connection.filesystem_is_registered(url.split("://")[0]):
+        """DuckDB keeps one for each protocol, and would look for a second server's files on the first."""
+        protocol, is_remote, _ = url.partition("://")
+        if not is_remote:
+            return
+        server = (filesystem.storage_options.get("host"), filesystem.storage_options.get("port"))
+        if self._servers.setdefault(protocol, server) != server:
+            raise InputError(f"Parquet files are on several servers ({protocol}://). Copy them to one.")
+        if not self.connection.filesystem_is_registered(protocol):
             self.connection.register_filesystem(filesystem)
 
     def rows(self, select: str, *parameters: Any) -> list[tuple[Any, ...]]:
