@@ -7,7 +7,7 @@ from scipy.special import expit, logit
 from sklearn import ensemble, linear_model, tree
 
 import uplift_assets as ua
-from benchmarks.plain import failed, study_of, table_of
+from benchmarks.plain import study_of, table_of
 from benchmarks.tables import percent, print_table
 
 _FOREST = {"n_estimators": 40, "min_samples_leaf": 5, "max_features": "sqrt", "random_state": 0}
@@ -57,9 +57,11 @@ def with_predictions(arm, y, levels, **columns):
     return table_of(arm, y=y, m_0=levels[:, 0], m_1=levels[:, 1], tau=levels[:, 1] - levels[:, 0], **columns)
 
 
-def fitted_in_sample(model, outcome, seed, rows=6000):
+def fitted_in_sample(model, outcome, seed, rows=6000, share=1.0):
+    """Fitted on that share of the rows, as early stopping or a forgotten split leaves it."""
     x, arm, y = draw_trial(np.random.default_rng(seed), rows, outcome)
-    return with_predictions(arm, y, predict(model, x, arm, y, x))
+    seen = slice(round(share * rows))
+    return with_predictions(arm, y, predict(model, x[seen], arm[seen], y[seen], x))
 
 
 def fitted_out_of_fold(model, outcome, seed, rows=2000, folds=5, effect=0.15):
@@ -71,22 +73,24 @@ def fitted_out_of_fold(model, outcome, seed, rows=2000, folds=5, effect=0.15):
     return with_predictions(arm, y, levels, fold=fold, true_effect=means[:, 1] - means[:, 0])
 
 
-def _is_caught(rows, given):
+def _status(rows, given):
     study = study_of({"m": GIVEN[given]}) | {"estimate": {"curves": ["ras"], "replicates": 0}}
-    return "leak" in failed(ua.evaluate(study, rows))
+    return ua.evaluate(study, rows).checks.set_index("check")["status"]["leak"]
 
 
-def one_leak(model, outcome, seed):
-    rows = fitted_in_sample(model, outcome, seed)
-    return {given: _is_caught(rows, given) for given in ("levels", "uplift")}
+def one_leak(model, outcome, share, seed):
+    rows = fitted_in_sample(model, outcome, seed, share=share)
+    levels, uplift = _status(rows, "levels"), _status(rows, "uplift")
+    return {"levels": levels == "fail", "flagged": levels in ("fail", "warn"), "uplift": uplift == "fail"}
 
 
 def leaks(repeat):
     table = []
-    for model in MODELS:
-        rates = [repeat(partial(one_leak, model, outcome)).mean() for outcome in ("amount", "binary")]
-        table.append([model, *(percent(rate[given]) for given in ("levels", "uplift") for rate in rates)])
-    header = ["model", "levels, amount", "levels, binary", "uplift or score, amount", "uplift or score, binary"]
+    for model, share in [*((model, 1.0) for model in MODELS), ("T-learner, boosting", 0.8)]:
+        for outcome in ("amount", "binary"):
+            name = model if share == 1 else f"{model}, on {share:.0%} of the rows"
+            table.append([name, outcome, *map(percent, repeat(partial(one_leak, model, outcome, share)).mean())])
+    header = ["model", "outcome", "levels: withheld", "withheld or warned", "uplift or score: withheld"]
     print_table("Leaks caught at 6,000 rows, in %", header, table)
 
 

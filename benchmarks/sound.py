@@ -21,6 +21,10 @@ def honest_model(seed, model, outcome="amount", rows=6000):
     uplift = levels - levels[:, :1]
     if model == "hedging":
         levels = levels - 0.7 * (uplift - uplift.mean(axis=0))
+    elif model == "hedging both ways":  # as an S-learner does, here with an effect that varies as much as the noise
+        levels = true_means(x, outcome, effect=1)
+        y, middle = random.normal(levels[np.arange(rows), arm]), levels.mean(axis=1, keepdims=True)
+        levels = middle + 0.3 * (levels - middle) + 0.7 * (levels - middle).mean(axis=0)
     elif model != "exact":
         levels = predict(model, *draw_trial(random, rows, outcome), x)
     return with_predictions(arm, y, levels), study_of({"m": GIVEN["levels"]})
@@ -55,6 +59,7 @@ def repeat_clients(seed, drawn, clients=4000, days=14):
 SOUND = {
     "a model that is exactly right": partial(honest_model, model="exact"),
     "a hedging model, binary": partial(honest_model, model="hedging", outcome="binary"),
+    "a model that hedges both ways": partial(honest_model, model="hedging both ways"),
     "a tree from an earlier trial": partial(honest_model, model="T-learner, tree"),
     "weekends at half": partial(moving_level, weekend=0.5),
     "a weekly season of 20%, 28 days": partial(moving_level, days=28, season=0.2),

@@ -1,12 +1,19 @@
--- The pooled quantile of an outcome: the least value that at least that share of the rows do not exceed.
+-- An outcome's pooled quantile, the least value that at least that share of the rows do not exceed; and its mirror.
 with highest as (
     select $outcome as outcome
     from trial_rows
     order by outcome desc
-    limit $from_the_top
+    limit $from_the_end
+),
+
+lowest as (
+    select $outcome as outcome
+    from trial_rows
+    order by outcome asc
+    limit $from_the_end
 )
 
 select
-    min(outcome) as cap,
-    (select min(trial_rows.$outcome) from trial_rows) as least_outcome
-from highest
+    (select min(highest.outcome) from highest) as upper_quantile,
+    max(outcome) as lower_quantile
+from lowest

@@ -69,12 +69,19 @@ def harmful_arm():
     return pd.DataFrame({"arm": np.where(is_treated, "on", "off"), "y": y, "old": harm, "new": -harm})
 
 
-def test_the_lesser_harm_is_not_better_and_does_not_pass_the_gate(tmp_path):
-    harmful_arm().to_parquet(tmp_path / "trial.parquet")
+@pytest.mark.parametrize(
+    ("given", "verdict", "words"),
+    [
+        (lambda name: {"uplift": {"y": name}}, "no_useful_gain", "worse than no targeting"),
+        (lambda name: {"score": name}, "undecided", "made to spend"),
+    ],
+)
+def test_the_lesser_harm_is_not_better_and_does_not_pass_the_gate(given, verdict, words, tmp_path):
+    harmful_arm().eval("new = new + 2").to_parquet(tmp_path / "trial.parquet")
     study = one_arm_study({"path": "trial.parquet"}, decision={"budgets": [0.5]}, estimate=RAS)
-    path = save_study(tmp_path / "s.toml", study | {"models": {name: {"score": name} for name in ("old", "new")}})
+    path = save_study(tmp_path / "s.toml", study | {"models": {name: given(name) for name in ("old", "new")}})
     found = row(ua.evaluate(path).verdicts, model="new", baseline="old")
-    assert found["low"] > 0 and found["verdict"] == "no_useful_gain" and "worse than no targeting" in found["reason"]
+    assert found["low"] > 0 and found["verdict"] == verdict and words in found["reason"]
     assert main(["evaluate", str(path), f"--out={tmp_path}/out", "--require-better=new"]) == 1
 
 

@@ -170,3 +170,47 @@ def test_a_cap_is_the_pooled_quantile():
     capped = verdict_of(with_data(study, cap={"y": 0.999}), rows)
     by_hand = verdict_of(study, rows.assign(y=rows["y"].clip(upper=rows["y"].quantile(0.999, "lower"))))
     assert (capped["verdict"], capped["estimate"]) == ("better", pytest.approx(by_hand["estimate"], rel=1e-3))
+
+
+def test_a_cap_also_holds_a_huge_refund():
+    rows, others, study = with_whales(1)
+    capped = verdict_of(with_data(study, cap={"y": 0.999}), rows.assign(y=rows["y"].replace(30_000, -30_000)))
+    assert capped["estimate"] == pytest.approx(verdict_of(study, others)["estimate"], abs=0.01)
+
+
+def test_a_fit_on_most_of_the_rows_is_at_least_warned_of():
+    rows = leaks.fitted_in_sample("T-learner, boosting", "amount", seed=1001, share=0.8)
+    assert status(ua.evaluate(study_of({"m": leaks.GIVEN["levels"]}), rows), "leak") in ("warn", "fail")
+
+
+def test_the_dates_that_show_immaturity_are_counted():
+    rows, study = sound.moving_level(1001, days=28, rows=56_000)
+    age = (rows["day"].max() - rows["day"]).dt.days
+    rows.loc[np.random.default_rng(0).random(len(rows)) > (age + 1) / 5, "y"] = 0  # the last four are short
+    assert re.search("the last [345] days", verdict_of(study, rows)["reason"])
+
+
+@pytest.mark.parametrize("leave", [0, 0.3])
+def test_clients_who_are_scored_again_are_not_taken_for_orders(leave):
+    first, random = one_arm_rows(4000).assign(day="2026-12-01"), np.random.default_rng(0)
+    later = [first.assign(day=f"2026-12-0{day}", tau=first["y"])[random.random(4000) >= leave] for day in (2, 3)]
+    rows, study = pd.concat([first, *later]), one_arm_study({"client": "id", "date": "day"})
+    result = ua.evaluate(study, rows)
+    assert "created_rows" not in failed(result) and 'decision.assign = "client"' in result.verdicts["reason"][0]
+    assert not failed(ua.evaluate(study | {"decision": {"assign": "client"}}, rows))
+
+
+def test_wrong_shares_are_not_taken_for_orders():
+    rows, study = sound.repeat_clients(1001, drawn="client")
+    assert failed(ua.evaluate(with_data(study, shares={"0": 0.57, "1": 0.43}), rows)) == {"sample_ratio"}
+
+
+def test_before_and_after_is_no_switchback_but_drawn_weeks_are_a_trial():
+    study = study_of(SCORES, 0.5, date="day")
+    rows = dated_trial(lambda random, day: day >= 10, days=20)
+    assert "before and after is no trial" in refusal(study, rows)
+    assert "switches" in failed(ua.evaluate(with_data(study, randomised_by="date"), rows))
+    weekly = dated_trial(lambda random, day: day // 7 % 2, days=168)
+    assert "block in data.client" in verdict_of(with_data(study, randomised_by="date"), weekly)["reason"]
+    by_week = weekly.assign(week=weekly["day"].dt.strftime("%G-%V"))
+    assert verdict_of(study_of(SCORES, 0.5, client="week"), by_week)["verdict"] == "better"

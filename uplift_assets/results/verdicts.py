@@ -186,12 +186,13 @@ class _Judge:
         if self._word(found) not in losing or self._word(alike) in losing:
             return None
         score, other = (question.model, question.rival) if is_challenger else (question.rival, question.model)
-        return "undecided", [
+        clauses = [
             self._headline("undecided", question, found),
-            f"that is only because {score}, a bare score, is made to spend what {other} leaves",
-            f"stopped at the same spend, the difference is {alike}",
-            f"lower the budget, or give {score} as an uplift, so that it can stop",
+            f"{score}, a bare score, is made to spend what {words.rival(other)} leaves",
         ]
+        if alike.estimate:
+            clauses.append(f"stopped at the same spend, the difference is {alike}")
+        return "undecided", [*clauses, f"give {score} as an uplift, so that it can stop"]
 
     def _against_no_targeting(self, question: _Question) -> _Range | None:
         if _NO_TARGETING not in self.study.without_a_model or question.rival == _NO_TARGETING:
@@ -205,6 +206,9 @@ class _Judge:
         other = self._against_no_targeting(question)
         if self._word(found) != "better" or other is None or not other.high < 0:
             return None
+        if forced := self._forced_to_spend(self._question(question.model, _NO_TARGETING), other):
+            headline, *why = forced[1]
+            return "undecided", [headline, *why, f"it is ahead of {question.rival} by {found}"]
         return "no_useful_gain", [
             f"{question.model} is worse than no targeting at all: {other} {words.verdict_quantity(self.study)} against "
             f"{words.rival(_NO_TARGETING)}",
@@ -226,7 +230,7 @@ class _Judge:
         if verdict == "undecided" and study.decision.min_gain:
             text += f" by the {study.decision.min_gain:g} asked for"
         if np.isnan(found.estimate):
-            return text
+            return f"{question.model} cannot be compared with {rival}"
         text += f": {found} {words.verdict_quantity(study)}"
         if question.metric == LIKE_FOR_LIKE:
             text += ", each stopping where it expects no more gain"

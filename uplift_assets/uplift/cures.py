@@ -22,6 +22,8 @@ def cure_for_missing_arms(
     arms_by_day = np.count_nonzero(by_day, axis=1)
     if len(days) > 1 and np.mean(arms_by_day == 1) > 0.9 and (by_day[: len(days) // 2].sum(axis=0) > 0).all():
         return 'whole dates got one arm, as in a switchback trial: set data.randomised_by = "date"'
+    if arms_by_day.max() == 1 and len(days) > 1:
+        return "run the arms side by side: a comparison of before and after is no trial"
     if (whole := np.flatnonzero(arms_by_day == len(arms))).size and len(whole) < len(days):
         lacking = listing(np.array(arms)[(by_day == 0).any(axis=0)])
         if whole[-1] - whole[0] + 1 == len(whole):

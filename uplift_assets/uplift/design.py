@@ -78,6 +78,11 @@ class Design:
         np.add.at(pooled, stratum_of_cell, weights)
         return pooled[stratum_of_cell]
 
+    @property
+    def is_never_zero(self) -> bool:
+        """As the objective is in a table of orders, which lacks those who bought nothing."""
+        return bool(self.ranges[self.study.objective][0] > 0)
+
     def cure_for_missing_arms(self) -> str | None:
         return cure_for_missing_arms(
             self.study, self.arms, self.cells.date, self.cells.stratum, self.by_cell("row_count")
@@ -123,7 +128,7 @@ class Design:
             names = [f"{day if study.data.date else ''} {stratum}".strip() or "the trial" for day, stratum in cells]
             by_chance = "it is too small to hold every arm: declare data.shares, or use coarser strata"
             cure = self.cure_for_missing_arms() or by_chance
-            yield f"{listing(names, 5)} lacks rows of {listing(lacking)}, so its shares cannot be counted; {cure}"
+            yield f"shares cannot be counted for {listing(names, 5)}, with no rows of {listing(lacking)}; {cure}"
         if self.absent_arms:
             yield f"no row has the arm {listing(self.absent_arms)}: deliver its rows, or take it out of the study"
 

@@ -25,4 +25,4 @@ def judge(trial: Trial) -> Iterator[Finding]:
     yield Finding("pass" if worst >= limit else "fail", detail, worst, limit)
 
 
-CHECK = Check("coverage", "Are enough rows used, in every arm?", on=ARM_TOTALS, judge=judge)
+CHECK = Check("coverage", "Are enough rows used, in every arm?", on=ARM_TOTALS, judge=judge, explains=("maturity",))

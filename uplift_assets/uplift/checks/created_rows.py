@@ -21,7 +21,7 @@ _CURE = (
 
 
 def _p_value(terms: np.ndarray) -> float:
-    """From groups × arms × terms."""
+    """The null is that a client's size and first score are independent of its arm. From groups × arms × terms."""
     arms = terms.shape[1]
     if arms == 2:  # one arm's terms are the other's, negated
         return upper_tail(terms[:, 1])
@@ -37,18 +37,16 @@ def judge(trial: Trial) -> Iterator[Finding]:
     study, sums = trial.study, trial.totals.sums
     keys = [key for model in study.models if (key := Key(parts.SIZES_BY_ARM, model)) in sums]
     if not keys:
-        yield Finding("pass", "Clients have one row each, or do not keep to one arm.")
+        yield Finding("pass", "Clients all have as many rows, or do not keep to one arm.")
         return
     alpha, p_value = (
         study.checks.significance / 2 / len(keys),
         float(np.fmin.reduce([_p_value(sums[key].by_group) for key in keys])),
     )
-    (counts,) = trial.totals.tables[parts.CLIENT_SUMMARY].to_pylist()
-    looks_like_orders = counts["sizes_differ"] and trial.design.ranges[study.objective][0] > 0
     if p_value < alpha:
         seen = "Clients keep to one arm, and how many rows they have depends on that arm, so the treatment creates rows"
         yield Finding("fail", f"{seen}, such as orders. {_CURE}.", p_value, alpha)
-    elif looks_like_orders and study.data.randomised_by is None:
+    elif trial.design.is_never_zero and study.data.randomised_by is None:
         detail = (
             f"Clients keep to one arm, have different numbers of rows, and {study.objective} is never 0. If a row is "
             f"an order, a change in their number that is too small to see can still reverse the verdict. {_CURE}. If "

@@ -29,7 +29,8 @@ def judge(trial: Trial) -> Iterator[Finding]:
     if fewest >= limit:
         yield Finding("pass", f"The thinnest {seen}.", fewest, limit)
     else:
-        yield _thin(seen, fewest, limit, "Rows count unless they are 0 (or 1, where that is usual). Use more days.")
+        cure = "Check that [events] covers every arm, or use more days." if study.events.outcomes else "Use more days."
+        yield _thin(seen, fewest, limit, f"Rows count unless they are 0 (or 1, where that is usual). {cure}")
 
 
 def too_thin(trial: Trial) -> str | None:

@@ -12,6 +12,7 @@ from uplift_assets.stats.resampling import FEWEST_FOR_VERDICT, Ratio, effective_
 from uplift_assets.totals.sums import Key
 from uplift_assets.uplift import parts
 from uplift_assets.uplift.balance import Balance
+from uplift_assets.uplift.hints import if_only_buyers, if_scored_again
 from uplift_assets.uplift.trial import Trial
 
 
@@ -73,6 +74,7 @@ def _judge_model(trial: Trial, model: str) -> Finding:
         f"The share of arm {design.arms[arm]!r} {seen}. Either assignment was not random (add what it depended "
         "on as data.strata, data.propensity or, without a trial, data.covariates), or the model was fitted on these "
         "rows or on features measured after the treatment."
+        f"{if_scored_again(trial)}{if_only_buyers(trial)}"
     )
     return Finding("fail", detail, abs(size), limit, model)
 

@@ -2,6 +2,9 @@
 
 Too exact: an honest model cannot know the trial's luck, so its residuals do not add up to 0 more nearly than chance.
 The arm shows: honest predictions are independent of the arm that was drawn.
+
+A third sign, outcomes that go beyond the predictions in every arm, is also that of an honest model that hedges. So it
+only makes weaker marks suffice.
 """
 
 from collections.abc import Iterator
@@ -12,11 +15,13 @@ from uplift_assets.results.checks import Check, Finding
 from uplift_assets.stats.hotelling import lower_tail, upper_tail, z_scores
 from uplift_assets.totals.sums import Key
 from uplift_assets.uplift import parts
+from uplift_assets.uplift.hints import if_only_buyers, if_scored_again
 from uplift_assets.uplift.trial import Trial
 
 # Out of fold, the arm shows a little by way of the other folds, and residuals add up to about one row's noise.
 _OUT_OF_FOLD_CAUTION = 10
 _LEAST_NOISE_OUT_OF_FOLD = 0.0005
+_SUSPICION = 6  # times the level of the tests, where the third sign shows
 
 
 def _sums(trial: Trial, part: str, model: str) -> dict[str, np.ndarray]:
@@ -53,46 +58,58 @@ def _arm_shows(trial: Trial, model: str) -> float:
     return float(np.fmin(spread / 0.7, shape / 0.3))
 
 
+def _is_outdone_in_every_arm(residuals: dict[str, np.ndarray]) -> bool:
+    """Residuals rise with how far a row's own arm is predicted above the others."""
+    if not residuals:
+        return False
+    own, others = residuals["residual_by_own"], residuals["residual_by_others"]
+    return bool(z_scores(own - others / (own.shape[1] - 1)).min() > 3.5)
+
+
 def _judge_model(trial: Trial, model: str) -> Finding:
     study, residuals = trial.study, _sums(trial, parts.RESIDUALS, model)
     if Key(parts.ARM_IN_GAPS, model) not in trial.totals.sums:
         return Finding("not_assessable", "Its predictions are the same for every row.", model=model)
     alpha = study.checks.significance / 2 / len(study.models) / (2 if residuals else 1)
     shows, exact, is_exact = _arm_shows(trial, model), np.nan, False
+    vouched, is_outdone = study.models[model].fitted, _is_outdone_in_every_arm(residuals)
+    if is_outdone:
+        alpha *= _SUSPICION
     if study.is_out_of_fold(model):
         alpha /= _OUT_OF_FOLD_CAUTION
         is_exact = bool(residuals) and _exact_despite_folds(residuals, trial.design.rows)
     elif residuals:
         exact = _too_exact(residuals)
     least = float(np.fmin(shows, exact))
+    cure = (
+        "Score the rows with a model that never saw them, or out of fold with data.fold set. If you are sure, set "
+        f'models.{model}.fitted = "elsewhere" or "out_of_fold".'
+    )
     if is_exact or exact < alpha:
         seen = f"{model}'s predictions match this trial's own outcomes more exactly than chance allows"
-        cause = "It was fitted on these rows" + (
-            "" if study.is_out_of_fold(model) else ", or out of fold with no data.fold"
-        )
+        or_else = "" if study.is_out_of_fold(model) else ", or out of fold with no data.fold"
+        cause = f"It was fitted on these rows{or_else}."
     elif shows < alpha:
         seen = f"{model}'s predictions give away which arm each row drew"
         cause = (
-            "It was fitted on these rows or on features measured after the treatment, or arms were not drawn at random"
+            "It was fitted on these rows or on features measured after the treatment, or arms were not drawn at "
+            f"random.{if_scored_again(trial)}{if_only_buyers(trial)}"
         )
+    elif is_outdone and not vouched:
+        detail = (
+            f"In every arm, outcomes go further than {model} predicts. Either it hedges, or it was fitted on some of "
+            f"these rows and its gain is not real. The data cannot tell which. {cure}"
+        )
+        return Finding("warn", detail, least, alpha, model)
     elif np.isnan(least):
         return Finding("not_assessable", "There are too few clients, or no trial to test it by.", model=model)
     else:
-        caveat = (
-            ""
-            if residuals
-            else " An uplift or score alone can hide that: give predicted levels to have it tested well."
-        )
+        caveat = "" if residuals else " An uplift or score alone can hide that: predicted levels are tested better."
         return Finding("pass", f"Nothing shows that {model} was fitted on these rows.{caveat}", least, alpha, model)
-    if vouched := study.models[model].fitted:
-        return Finding(
-            "warn", f'{seen}, although the study says fitted = "{vouched}". Make sure of that.', least, alpha, model
-        )
-    cure = (
-        "Score the rows with a model that never saw them, or out of fold with data.fold set. If you are sure, set "
-        f'models.{model}.fitted = "elsewhere" or "out_of_fold"'
-    )
-    return Finding("fail", f"{seen}. {cause}. {cure}.", least, alpha, model)
+    if vouched:
+        detail = f'{seen}, although the study says fitted = "{vouched}". Make sure of that.'
+        return Finding("warn", detail, least, alpha, model)
+    return Finding("fail", f"{seen}. {cause} {cure}", least, alpha, model)
 
 
 def judge(trial: Trial) -> Iterator[Finding]:

@@ -42,11 +42,11 @@ def _thirds(trial: Trial, model: str) -> list[_Stretch]:
     return [_Stretch(both_sides(third, "outcome"), both_sides(third, "weight")) for third in parts.THIRDS]
 
 
-def _level_falls(outcome: np.ndarray, weight: np.ndarray, age: np.ndarray, weekday: np.ndarray) -> tuple[float, int]:
-    """A p-value and the dates that fell, by generalised least squares of the log level on a fall at the end."""
+def _level_falls(outcome: np.ndarray, weight: np.ndarray, age: np.ndarray, weekday: np.ndarray) -> float:
+    """A p-value, by generalised least squares of the log level on a fall at the end."""
     totals = outcome.sum(axis=0)
     if len(age) <= _FEWEST_DATES or totals.min() < 0 or np.median(totals) == 0:
-        return np.nan, 0
+        return np.nan
     totals = np.maximum(totals, outcome[outcome > 0].min() / 2)  # half an event, where there was none
     level, influence = np.log(totals / weight.sum(axis=0)), outcome / totals - weight / weight.sum(axis=0)
     sampling = influence.T @ influence + np.diag(np.where(outcome.any(axis=0), 0, 2.0))
@@ -59,19 +59,11 @@ def _level_falls(outcome: np.ndarray, weight: np.ndarray, age: np.ndarray, weekd
     )
     shapes = -np.exp(-age / _PACES[:, None])
     covariance = sampling + sound + 1e4  # and any overall level
-    weighted_level, weighted_shapes = (
-        np.linalg.solve(covariance, level - level.mean()),
-        np.linalg.solve(covariance, shapes.T),
-    )
-    score, information = shapes @ weighted_level, np.einsum("sd,ds->s", shapes, weighted_shapes)
-    best = np.argmax(score / np.sqrt(information))
-    z, fall, freedom = (
-        score[best] / np.sqrt(information[best]),
-        score[best] / information[best],
-        len(age) - 2 + _PRIOR_DATES,
-    )
+    weighted_level = np.linalg.solve(covariance, level - level.mean())
+    information = np.einsum("sd,ds->s", shapes, np.linalg.solve(covariance, shapes.T))
+    z, freedom = np.max(shapes @ weighted_level / np.sqrt(information)), len(age) - 2 + _PRIOR_DATES
     roughness = max(((level - level.mean()) @ weighted_level - z**2 + _PRIOR_DATES) / freedom, 1)
-    return float(stdtr(freedom, -z / np.sqrt(roughness))), int((-fall * shapes[best] > 0.02).sum())
+    return float(stdtr(freedom, -z / np.sqrt(roughness)))
 
 
 def _gap_opens(stretch: _Stretch, age: np.ndarray) -> float:
@@ -104,35 +96,32 @@ def judge(trial: Trial) -> Iterator[Finding]:
     age, weekday = np.array([((days[-1] - day).days, day.weekday()) for day in days]).T
     stretches, alpha = [third for thirds in by_model for third in thirds], study.checks.significance / 2
 
-    def gap_without(latest: int) -> float:
-        return float(
-            np.fmin.reduce([_gap_opens(each.on(age >= latest), age[age >= latest] - latest) for each in stretches])
-        )
-
     everybody = _Stretch(*(np.sum(each, axis=(0, -1)) for each in zip(*by_model[0], strict=True)))
-    falls, fallen = _level_falls(*everybody, age, weekday)
-    least = float(np.fmin(falls, gap_without(0) * len(stretches)))
+
+    def p_values(left_out: int) -> tuple[float, float]:
+        """Of a fall and of a gap, without so many of the latest days."""
+        kept = age >= left_out
+        gaps = [_gap_opens(each.on(kept), age[kept] - left_out) for each in stretches]
+        falls = _level_falls(*everybody.on(kept), age[kept] - left_out, weekday[kept])
+        return falls, float(np.fmin.reduce(gaps)) * len(stretches)
+
+    falls, opens = p_values(0)
+    least = float(np.fmin(falls, opens))
     if not least < alpha:
         yield Finding("pass", f"{study.objective} does not fall away on the latest dates.", least, alpha)
         return
-    immature = max(fallen, 1) if falls < alpha else 1
-    while gap_without(immature) < 0.1:
-        immature += 1
-    seen = (
-        f"{study.objective} falls away on the latest dates"
-        if falls < alpha
-        else "Control falls behind on the latest dates"
-    )
+    seen = f"{study.objective} falls away" if falls < alpha else "Control falls behind"
     if study.data.matures_after is not None or study.events.within_days is not None:
-        yield Finding(
-            "warn", f"{seen}, although they count as mature. Make sure that their outcomes are all in.", least, alpha
-        )
+        detail = f"{seen} on the latest dates, although they count as mature. Make sure that their outcomes are all in."
+        yield Finding("warn", detail, least, alpha)
         return
-    cure = f"Set data.matures_after to the days that an outcome takes: at least {immature}"
-    if (age >= immature).sum() < _FEWEST_DATES:
-        cure += f", which is about all {counted(len(days), 'date')}, so wait for more"
+    immature = 1
+    while np.fmin(*p_values(immature)) < 0.05:
+        immature += 1
     detail = (
-        f"{seen}, as if outcomes were still coming in. {cure}. If they are all in, and it was a holiday, set it to 0."
+        f"{seen} on the latest dates, as if outcomes were still coming in. Set data.matures_after to the days that an "
+        f"outcome takes; it shows on the last {counted(immature, 'day')}. If they are all in, and it was a holiday, "
+        "set it to 0."
     )
     yield Finding("fail", detail, least, alpha)
 

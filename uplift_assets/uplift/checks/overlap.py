@@ -34,7 +34,8 @@ def judge(trial: Trial) -> Iterator[Finding]:
         at = unaccounted.argmax()
         detail = (
             f"Weighted by 1/p, arm {arms[at]!r} stands for {percent(stands_for.estimate[at])} of the rows, not all. "
-            f"Either p is not the chance of the arm that each row got, or some rows had no chance of it. {_CURE}"
+            "If p is not the chance of the very arm that each row got, correct it. Otherwise some rows had no chance "
+            f"of that arm. {_CURE}"
         )
         yield Finding("fail", detail, float(unaccounted[at]), _MOST_UNACCOUNTED)
     else:

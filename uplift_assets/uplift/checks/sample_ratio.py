@@ -10,6 +10,7 @@ from scipy.special import betainc
 from uplift_assets.results.checks import Check, Finding
 from uplift_assets.results.words import percent
 from uplift_assets.uplift.design import Design
+from uplift_assets.uplift.hints import if_only_buyers
 from uplift_assets.uplift.parts import ARM_TOTALS, CLIENT_PAIRS
 from uplift_assets.uplift.trial import Trial
 
@@ -78,10 +79,13 @@ def judge(trial: Trial) -> Iterator[Finding]:
         detail = (
             f"Arm sizes do not fit: {seen}. Look for rows lost from one arm in logging or a join. If the shares "
             "change by design, remove data.shares and they are counted for each date and stratum."
+            f"{if_only_buyers(trial)}"
         )
     else:
         detail = f"Arm sizes fit the declared shares, within chance or the limit. At worst, {seen}."
     yield Finding("fail" if trips.any() else "pass", detail, float(off[place, arm]), limit)
 
 
-CHECK = Check("sample_ratio", "Are the arms the size that the study declares?", on=ARM_TOTALS, judge=judge)
+CHECK = Check(
+    "sample_ratio", "Are the arms the size that the study declares?", on=ARM_TOTALS, judge=judge, explains=("maturity",)
+)

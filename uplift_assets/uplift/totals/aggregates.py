@@ -31,13 +31,13 @@ def find_folds(study: Study, rows: Rows, selection: Selection) -> list[str]:
     return folds
 
 
-def _trial_columns(study: Study, rows: Rows, columns: Columns, caps: dict[str, float]) -> dict[str, str]:
+def _trial_columns(study: Study, rows: Rows, columns: Columns, caps: dict[str, str]) -> dict[str, str]:
     """SQL for all but the predictions, by its name in the view."""
     assert rows.arms is not None
     cases = " ".join(f"when {literal(spelling)} then {index}" for spelling, index in rows.arms.spellings.items())
     strata = [f"lower(nfc_normalize({quoted(f'stratum:{name}')}))" for name in study.data.strata]
     others = {name: quoted(name) for name in columns.names[: columns.covariates.stop] if name}
-    others |= {f"outcome:{name}": f"least({quoted(f'outcome:{name}')}, {cap!r}::double)" for name, cap in caps.items()}
+    others |= {f"outcome:{name}": capped for name, capped in caps.items()}
     others |= {
         "arm_index": f"(case arm {cases} end)::utinyint",
         "stratum": f"concat_ws(' / ', {', '.join(strata)})" if strata else "''",
@@ -48,18 +48,17 @@ def _trial_columns(study: Study, rows: Rows, columns: Columns, caps: dict[str, f
     return others | ({"propensity": "propensity"} if study.data.propensity else {})
 
 
-def _caps(study: Study, rows: Rows) -> dict[str, float]:
-    """From all rows, whatever their arm or segment, so that capping favours no arm."""
+def _caps(study: Study, rows: Rows) -> dict[str, str]:
+    """Each capped outcome in SQL. Quantiles are of all rows, whatever their arm or segment, to favour no arm."""
     caps = {}
     for name, share in study.data.cap.items():
         ((count,),) = rows.warehouse.rows("select count(*) from trial_rows")
-        from_the_top = count - math.ceil(round(share * count, 6)) + 1
-        select = filled("outcome_cap", outcome=quoted(f"outcome:{name}"), from_the_top=str(from_the_top))
-        ((caps[name], least),) = rows.warehouse.rows(select)
-        if caps[name] == least:
-            raise InputError(
-                f"data.cap: the {share:g} quantile of {name!r} is {least:g}, its least value. Raise the cap."
-            )
+        outcome, from_the_end = quoted(f"outcome:{name}"), count - math.ceil(round(share * count, 6)) + 1
+        ((upper, lower),) = rows.warehouse.rows(filled("outcome_cap", outcome=outcome, from_the_end=str(from_the_end)))
+        if upper <= lower:
+            raise InputError(f"data.cap: {name!r} would be {upper:g} in every row. Raise the cap above {share:g}.")
+        # A huge refund is as wild as a huge order, but small amounts are not.
+        caps[name] = f"greatest(least({outcome}, {upper!r}::double), {min(lower, 0)!r}::double)"
     return caps
 
 

@@ -33,9 +33,14 @@ def audit_clients(stream: Stream, client_totals: str) -> tuple[dict[str, pa.Tabl
     choices = {"every": str(1 + clients // _MOST_CLIENTS), "cell_hash": "hash(day, stratum)" if len(rows) > 1 else "0"}
     if mixed:
         tables[parts.CROSSINGS] = warehouse.arrow(filled("client_crossings", **choices))
-    if mixed > min(_STRAYS * clients, 0.1 * counts["with_several_rows"] * (1 - shares @ shares)):
+    keep_to_one_arm = mixed <= min(_STRAYS * clients, 0.1 * counts["with_several_rows"] * (1 - shares @ shares))
+    if not (keep_to_one_arm and counts["sizes_differ"]):
         return tables, {}
-    scores = ", ".join(f"avg({_score(stream, model)}) as {quoted(f'score:{model}')}" for model in design.study.models)
+    # A later score may have seen the treatment, and would then go with the arm for that reason.
+    scores = ", ".join(
+        f"avg({_score(stream, model)}) filter (is_first_day) as {quoted(f'score:{model}')}"
+        for model in design.study.models
+    )
     inverse = "1 / propensity" if design.study.data.propensity else "1::double"
     each = warehouse.arrow(filled("client_sizes", scores=scores, inverse_propensity=inverse, **choices))
     return tables, {
@@ -67,13 +72,10 @@ def _size_contrasts(stream: Stream, clients: pa.Table, model: str) -> Sums:
     features = {name: centred(values) for name, values in features.items()}
     is_small = len(clients) <= EACH_ALONE_UP_TO
     group = np.arange(len(clients)) if is_small else (column["client_hash"] % HASHED_GROUPS).astype(np.intp)
-    sums = Sums.zeros([*features, "over_declared_share"], group.max() + 1, len(design.arms))
-    for arm, declared in enumerate(design.per_arm(design.study.data.shares)):
-        is_in_arm = column["arm_index"] == arm
-        drawn = weight * centred(is_in_arm)
-        terms = {name: drawn * values for name, values in features.items()}
-        terms |= {"over_declared_share": is_in_arm - declared} if declared else {}
-        for name, values in terms.items():
-            sums[name][:, arm] = np.bincount(group, values, len(sums.by_group))
+    sums = Sums.zeros(list(features), group.max() + 1, len(design.arms))
+    for arm in range(len(design.arms)):
+        drawn = weight * centred(column["arm_index"] == arm)
+        for name, values in features.items():
+            sums[name][:, arm] = np.bincount(group, drawn * values, len(sums.by_group))
     sums.by_group[np.abs(sums.by_group) < 1e-9] = 0  # the rounding of what is 0 has a bias
     return sums
