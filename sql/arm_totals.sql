@@ -1,4 +1,5 @@
 -- One row for each date, stratum and arm, apart for rows with and without every prediction.
+-- arm_rows is trial_rows with arms numbered as in `arms`, control first. `most_rows` guards against endless strata.
 select
     day as date,
     stratum,

@@ -2,7 +2,7 @@
 with sampled as (
     select
         *,
-        day is not distinct from min(day) over (partition by client) as is_first_day,
+        coalesce(day = min(day) over (partition by client), true) as is_first_day,
         $cell_hash as cell_hash
     from used_rows
     where (hash(client) >> 32) % $every = 0

@@ -1,5 +1,6 @@
 -- One row for each client, over its rows that have every prediction: its size, how much of the objective it holds,
 -- and its rows in each arm.
+-- used_rows is trial_rows without those that lack a prediction. Clients are split into `parts` only to fit in memory.
 select
     client,
     sum(weight) as weight,

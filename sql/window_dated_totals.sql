@@ -1,2 +1,2 @@
 -- The days' totals hold one date each, so a window's are those rows together.
-from day_totals
+from each_days_totals

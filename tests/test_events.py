@@ -64,19 +64,41 @@ def test_a_client_may_return_once_its_window_is_over(tables):
     again = pd.concat([assigned.assign(day=FIRST + pd.Timedelta(days=days)) for days in (0, 2)])
     found = ua.evaluate(study_with(WEEK | {"within_days": 1}), again, events=orders)
     assert_same_tables(found, ua.evaluate(study_with(None), joined(again, orders, (0, 1))), ["metrics"])
-    assert "would count for each" in refusal(study_with(WEEK), again, events=orders)
+    assert "returns on 2026-12-03 in row 1,501" in refusal(study_with(WEEK), again, events=orders)
 
 
 @pytest.mark.parametrize(
     ("spoil", "words"),
     [
         (lambda orders: orders.assign(id="c" + orders["id"].astype(str)), "Write the ids the same way"),
+        (lambda orders: orders.assign(id=orders["id"].astype(str).str.zfill(4)), "another way, such as '0000'"),
+        (lambda orders: orders.assign(id=orders["id"].map("{:,}".format)), "another way, such as '1,000'"),
+        (lambda orders: orders.head(0), "no event has"),
+        (lambda orders: orders.query("at >= '2026-12-03'"), "The events start on 2026-12-03"),
         (lambda orders: orders.assign(amount=orders["amount"].where(orders.index != 7)), "'amount': 1 value is empty"),
         (lambda orders: orders.drop(columns="amount"), "events.sum.y"),
     ],
 )
 def test_bad_events_are_refused(spoil, words, tables):
-    assert words in refusal(study_with(SUMS), tables[0], events=spoil(tables[1]))
+    assert words in refusal(study_with(WEEK), tables[0], events=spoil(tables[1]))
+
+
+def test_repeats_in_either_table_are_named(tables):
+    assigned, orders = tables
+    twice = pd.concat([assigned, assigned.head(1)])
+    assert "in row 1 and row 1,501" in refusal(study_with(SUMS), twice, events=orders)
+    overlapping = pd.concat([orders, orders.head(20)]).reset_index(names="order")
+    assert "20 events repeated" in refusal(study_with(SUMS | {"id": "order"}), assigned, events=overlapping)
+
+
+def test_a_stray_date_makes_nothing_mature(tables):
+    assigned, orders = tables
+    stray = pd.DataFrame({"id": [1, 9999], "at": pd.to_datetime(["2026-12-20", "2062-12-01"]), "amount": 1.0})
+    assert ua.evaluate(study_with(WEEK), assigned, events=pd.concat([orders, stray])).rows == 900
+    rows = joined(assigned, orders)
+    rows.loc[4, "day"] = pd.Timestamp("2962-12-01")
+    assert ua.evaluate(study_with(None, matures_after=2), rows).rows == 900
+    assert ua.evaluate(study_with(WEEK, matures_after=0), assigned, events=orders).rows == 1500
 
 
 def test_dagster_waits_for_events_takes_late_ones_and_keeps_archived_ones(tables, tmp_path):
@@ -95,6 +117,54 @@ def test_dagster_waits_for_events_takes_late_ones_and_keeps_archived_ones(tables
     whole = deliver(orders)
     pd.testing.assert_frame_equal(whole, ua.evaluate(path, start="2026-12-02").metrics, rtol=1e-8)
     pd.testing.assert_frame_equal(deliver(orders.query("at >= '2026-12-04'")), whole)
+
+
+class DailyOrders:
+    """A store of two mature days, from a file of orders for each of three."""
+
+    def __init__(self, folder, assigned, orders):
+        self.folder = folder
+        (folder / "orders").mkdir()
+        assigned.query("day <= '2026-12-02'").to_parquet(folder / "assigned.parquet")
+        for number in (1, 2, 3):
+            orders[orders["at"].dt.day == number].to_parquet(self.file(number))
+        assert self.backfill() == 0
+
+    def file(self, number):
+        return self.folder / "orders" / f"{number}.parquet"
+
+    def backfill(self, within_days=1):
+        study = study_with(WEEK | {"path": "orders", "within_days": within_days}, path="assigned.parquet")
+        return main(["backfill", str(save_study(self.folder / "s.toml", study | {"schedule": {"windows": []}}))])
+
+    def total(self, number):
+        return pd.read_parquet(self.folder / f"results/s/trial_rows/2026-12-0{number}.parquet")["outcome:y"].sum()
+
+
+@pytest.mark.parametrize("factor", [0.5, 10])
+def test_a_lost_file_of_events_beside_a_correction_is_unclear(factor, tables, tmp_path, capsys):
+    store = DailyOrders(tmp_path, *tables)
+    before = store.total(1)
+    store.file(1).unlink()
+    pd.read_parquet(store.file(2)).eval(f"amount = amount * {factor}").to_parquet(store.file(2))
+    assert (store.backfill(), store.total(1)) == (2, before)
+    assert "2026-12-01: the input no longer holds all of this day's events, and other" in capsys.readouterr().err
+
+
+def test_a_day_stays_mature_when_the_latest_events_go(tables, tmp_path, capsys):
+    store = DailyOrders(tmp_path, *tables)
+    before = store.total(2)
+    store.file(3).unlink()
+    assert (store.backfill(), store.total(2)) == (0, before)
+    assert "Input for '2026-12-02' has gone" in capsys.readouterr().out
+
+
+def test_another_window_refuses_only_the_day_whose_events_are_gone(tables, tmp_path, capsys):
+    store = DailyOrders(tmp_path, *tables)
+    before = store.total(2)
+    store.file(1).unlink()
+    assert store.backfill(within_days=0) == 2 and store.total(2) < before
+    assert "2026-12-02:" not in capsys.readouterr().err
 
 
 def test_the_schedule_asks_for_the_day_that_has_just_matured(tables, tmp_path):

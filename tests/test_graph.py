@@ -206,3 +206,30 @@ def test_dropped_totals_are_made_again_only_when_they_are_needed(done, backfille
     assert done.due() == {
         3: {f"last_2d/{name}" for name in ("arm_totals", "client_totals", "ranked_totals", "verdict")}
     }
+
+
+def test_a_window_is_not_summed_without_a_day_whose_totals_are_lost(done):
+    for name in ("arm_totals", "client_totals"):
+        (done.store / name / f"{day(2)}.parquet").unlink()
+    before = done.written()
+    assert not done.materialize(["last_2d/arm_totals", "last_2d/client_totals"], 3).success
+    assert done.changed_since(before) == []
+
+
+def test_history_never_mixes_settings_and_the_sensor_says_what_is_stale(done):
+    done.change(estimate={"estimator": "ipw"})
+    for task in done.plan(unattended=True).tasks:
+        done.materialize([node.asset for node in task.nodes], task.day.day)
+    with dg.instance_for_test() as instance:
+        assert "were made under other settings" in done.tick(instance).skip_message
+    done.backfill(day(1), day(1))
+    history = pd.read_parquet(done.store / "history/all.parquet")
+    assert set(history.query("span == 'day'")["periods"]) == {1}
+
+
+def test_a_policy_goes_when_the_settings_no_longer_have_one(done):
+    assert list(done.store.glob("last_2d/policy/*.json"))
+    done.change(decision={"budgets": None})
+    done.backfill()
+    assert not list(done.store.glob("last_2d/policy/*.json"))
+    assert list(done.store.glob("superseded/**/policy*"))

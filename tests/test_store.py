@@ -229,9 +229,17 @@ def test_erasing_dates(done):
     done.file(1).unlink()
     assert main(["erase", str(done.study), "--to", str(day(1))]) == 0
     assert not [path for path in done.store.rglob(f"{day(1)}*") if "locks" not in path.parts]
+    holding_day_1 = {path.parent.name for path in done.store.rglob(f"last_2d/*/{day(2)}*.parquet")}
+    assert "verdicts" in holding_day_1 and not holding_day_1 & {"client_totals", "ranked_totals", "influence"}
     assert set(done.due()) == {2}
     done.backfill()
     assert set(done.stored("last_2d/metrics", 2)["rows"]) == {500}
+
+
+def test_no_output_replaces_a_stored_file(done, capsys):
+    before, rows = done.written(), done.store / f"trial_rows/{day(1)}.parquet"
+    assert main(["totals", str(done.study), f"--out={rows}"]) == 2
+    assert "is in the store" in capsys.readouterr().err and done.changed_since(before) == []
 
 
 def flip_bytes(path):

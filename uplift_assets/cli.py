@@ -225,9 +225,14 @@ def main(argv: Sequence[str] | None = None) -> int:
         sys.stdout.reconfigure(errors="replace")  # an old Windows console lacks some signs
     try:
         with naming_disk_errors("A file"):
-            return int(arguments.run(arguments))
+            status = int(arguments.run(arguments))
+            sys.stdout.flush()
+            return status
     except InputError as error:
         print(f"uplift-assets: {error}", file=sys.stderr)
         return 1 if isinstance(error, DiskError) else 2
     except KeyboardInterrupt:
         return 130
+    except BrokenPipeError:  # as under `| head`. Python would fail again on flushing at exit
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return 141

@@ -5,6 +5,7 @@ with summed as (
     select
         assigned.$id as id,
         $assigned_day as assigned_day,
+        count(*) as event_count,
         $sums
     from $trial as assigned
     inner join $events as events on assigned.$id = events.$id and $is_in_window

@@ -3,7 +3,7 @@ select
     row($key) as repeated_key,
     count(*) over () as repeated_keys
 from $rows
-where unit is not null
+where $id is not null
 group by repeated_key
 having count(*) > 1
 order by repeated_key

@@ -1,15 +1,16 @@
--- An id with two rows whose windows overlap, so that one event would count for both.
+-- An id with rows on two dates whose windows overlap, so that one event would count for both.
 with neighbours as (
     select
         $id as id,
-        row_number() over in_order as place,
-        $day - lag($day) over in_order as days_apart
+        day,
+        day - lag(day) over (partition by $id order by day) as days_apart
     from $trial
-    window in_order as (partition by $id order by $day)
 )
 
-select id
+select
+    id,
+    day
 from neighbours
-where place > 1 and not coalesce(days_apart > $within_days, false)
-order by id
+where days_apart between 1 and coalesce($within_days, days_apart)
+order by id, day
 limit 1

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from uplift_assets.errors import InputError, NoRowsError
-from uplift_assets.inputs.events import events_source
+from uplift_assets.inputs.events import events_source, refuse_a_late_start
 from uplift_assets.inputs.history import earlier_predictions, mature_dates
 from uplift_assets.inputs.rows import Rows, own_sources, read_rows
 from uplift_assets.inputs.tables import Source
@@ -48,10 +48,12 @@ def validated_rows(study: Study, given: Given, asked: Dates) -> Iterator[Rows]:
             raise NoRowsError(
                 f"{error} Later dates have not had their {study.days_to_mature} days to mature."
             ) from None
+        refuse_a_late_start(warehouse, rows.event_reach)
         yield replace(rows, earlier=earlier)
 
 
 def protected_files(study: Study, read: list[str]) -> list[str]:
-    """What no output may replace: the study, the files that it names, and those that were read."""
+    """What no output may replace: the study, its store, the files that it names, and those that were read."""
     named = [study.locate(path) for path in study.locations]
+    named = [*(path.rstrip("/") for path in named), f"{study.locate(study.schedule.store)}/{study.name}/"]
     return [path for path in [*read, *named, str(study.file or "")] if path and "://" not in path]

@@ -79,5 +79,5 @@ class Totals:
         if changed := changed_settings(json.loads(self.metadata[_ABOUT_KEY])["settings"], _settings(study)):
             raise InputError(
                 f"These totals were summed with another {', '.join(changed)}. Make them again from the rows, or "
-                "change that back: only budgets, intervals and the decision may differ."
+                "change that back."
             )

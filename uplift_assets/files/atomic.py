@@ -20,8 +20,12 @@ def is_same_file(one: AnyPath, other: AnyPath) -> bool:
 
 
 def refuse_to_overwrite(path: AnyPath, inputs: Iterable[AnyPath]) -> None:
-    if any(is_same_file(path, each) for each in inputs):
-        raise InputError(f"{path} is an input or the study, and would be overwritten. Write to another place.")
+    """An input that ends in a slash stands for the files in its subfolders."""
+    for each in inputs:
+        is_stored = str(each).endswith("/") and Path(each).resolve() in Path(path).resolve().parent.parents
+        if is_same_file(path, each) or (is_stored and os.path.exists(path)):
+            what = "in the store" if is_stored else "an input or the study"
+            raise InputError(f"{path} is {what}, and would be overwritten. Write to another place.")
 
 
 @contextmanager

@@ -78,7 +78,9 @@ def find_faults(study: Study, table: Table, key: list[str], unused: set[str] | N
             for breach, value in sorted(first_values.items(), key=lambda item: list(fields).index(item[0].column))
         ]
         if key and skipped.isdisjoint(key):
-            faults += _repeats(table, key)
+            for_each = "".join(f" for each {table.fields[name].source!r}" for name in key[1:])
+            cure = f"A unit may stand once{for_each}: remove the copies, or set data.client if one id has many rows."
+            faults += find_repeats(table, key, "unit", cure)
     return faults
 
 
@@ -129,22 +131,19 @@ def describe(table: Table, breach: Breach, count: int, condition: str, *paramete
     return Fault(text, f"{problem}. {breach.cure}" if field.kind == "id" else text)
 
 
-def _repeats(table: Table, key: list[str]) -> list[str]:
-    warehouse, (unit, *scope) = table.warehouse, key
+def find_repeats(table: Table, key: list[str], noun: str, cure: str) -> list[str]:
+    """The key starts with an id, which is called `noun`."""
+    warehouse, unit = table.warehouse, key[0]
     cells = ", ".join(_arm_by_meaning(table) if name == "arm" else name for name in key)
     # Counting hashes is several times quicker than grouping text, and proves that there is no repeat.
     if warehouse.rows(f"select count(distinct hash({cells})) = count(*) from {table.to_validate}") == [(True,)]:
         return []
-    for values, count in warehouse.rows(filled("inputs/first_repeat", key=cells, rows=table.view)):
+    for values, count in warehouse.rows(filled("inputs/first_repeat", id=unit, key=cells, rows=table.view)):
         has_that_key = f"row({cells}) is not distinct from row({', '.join('?' for _ in key)})"
         first, second = table.examples(unit, has_that_key, *values, most=2)
-        problem = f"{first.file}, column {table.fields[unit].source!r}: {counted(count, 'unit')} repeated, such as"
+        problem = f"{first.file}, column {table.fields[unit].source!r}: {counted(count, noun)} repeated, such as"
         other_file = "" if second.file == first.file else f"{second.file} "
-        for_each = "".join(f" for each {table.fields[name].source!r}" for name in scope)
-        rest = (
-            f"in row {first.row:,} and {other_file}row {second.row:,}. A unit may stand once{for_each}: remove the "
-            "copies, or set data.client if one id has many rows."
-        )
+        rest = f"in row {first.row:,} and {other_file}row {second.row:,}. {cure}"
         return [Fault(f"{problem} {values[0]!r} {rest}", f"{problem} {rest}")]
     return []
 

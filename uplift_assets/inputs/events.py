@@ -3,23 +3,36 @@
 from datetime import date
 from typing import NamedTuple
 
-from uplift_assets.errors import Fault, InputError
-from uplift_assets.inputs.contract import find_faults
+from uplift_assets.errors import Fault, InputError, counted
+from uplift_assets.inputs.contract import find_faults, find_repeats
 from uplift_assets.inputs.fields import Field, key_fields
 from uplift_assets.inputs.tables import Source, Table, read_table
 from uplift_assets.study import Study
 from uplift_assets.study.dates import Dates
 from uplift_assets.warehouse.database import Warehouse, filled, literal, quoted
 
+_NOT_OF_AN_ID = r"^0+|[,.'\pZ]"  # what a spreadsheet may add or drop
+
+
+class Reach(NamedTuple):
+    """The dates that the events cover."""
+
+    first: date | None = None
+    last: date | None = None
+    starts_abruptly: bool = False  # as an export does, and outcomes that trickle in do not
+
+
+UNDATED = Reach()
+
 
 class Summed(NamedTuple):
     view: str  # the trial's rows with their outcomes
     faults: list[str]
     files: list[str]
-    event_dates: Dates
+    reach: Reach
 
 
-def _join_id(study: Study) -> str:
+def join_id(study: Study) -> str:
     return study.events.on or ("client" if study.data.client else "unit")
 
 
@@ -34,29 +47,50 @@ def events_source(study: Study, frame: object = None) -> Source | None:
 
 
 def read_events(warehouse: Warehouse, study: Study, source: Source) -> Table:
-    events, key = study.events, key_fields(study)[_join_id(study)]
+    events, key = study.events, key_fields(study)[join_id(study)]
     fields = [
         key,
         *(Field(f"outcome:{name}", column, "number", f"events.sum.{name}") for name, column in events.sum.items()),
     ]
     if events.date:
         fields.append(Field("day", events.date, "date", "events.date"))
+    if events.id:
+        fields.append(Field("event", events.id, "id", "events.id"))
     # A date that is skipped as a day of assignment still has other days' events.
     own = study.data.model_copy(update={"skip_dates": [], "date": events.date})
     return read_table(warehouse, study.model_copy(update={"data": own}), source, fields)
 
 
-def dates_of(table: Table) -> Dates:
-    ends: tuple[date | None, ...] = (None, None)
-    if "day" in table.fields:
-        (ends,) = table.warehouse.rows(f"select min(day), max(day) from {table.view}")
-    return Dates(*ends)
+def repeated_rows(study: Study, trial: Table) -> list[str]:
+    """Rows of one id on one date, for each of which its events would count."""
+    key = [name for name in (join_id(study), "day") if name in trial.fields]
+    cure = 'Its events would count for each: keep one row, or set events.on = "unit" if each event names its own row.'
+    return find_repeats(trial, key, "id", cure)
+
+
+def reach_of(events: Table) -> Reach:
+    if "day" not in events.fields:
+        return UNDATED
+    return Reach(*events.warehouse.rows(filled("inputs/event_reach", events=events.view))[0])
+
+
+def refuse_a_late_start(warehouse: Warehouse, reach: Reach) -> None:
+    """Rows from before the export would count as having done nothing."""
+    if reach.first and reach.starts_abruptly:
+        ((first_row,),) = warehouse.rows("select min(day) from trial_rows")
+        if first_row < reach.first:
+            raise InputError(
+                f"The events start on {reach.first}, so the rows of {first_row} would lack theirs. Export them from "
+                f"that date on, or begin on {reach.first}: with --from, `start` or schedule.start."
+            )
 
 
 def sum_events(study: Study, trial: Table, source: Source, dates: Dates) -> Summed:
-    warehouse, settings, key = trial.warehouse, study.events, _join_id(study)
+    warehouse, settings, key = trial.warehouse, study.events, join_id(study)
     events = read_events(warehouse, study, source)
     faults = [*events.faults, *find_faults(study, events, key=[])]
+    if settings.id and not faults:
+        faults = find_repeats(events, ["event"], "event", "An event may stand once: remove the copies.")
     if not faults and not trial.faults:
         faults = _join_faults(study, trial, events, dates)
     sums = {name: f"fsum(events.{quoted(f'outcome:{name}')})" for name in settings.sum}
@@ -80,23 +114,29 @@ def sum_events(study: Study, trial: Table, source: Source, dates: Dates) -> Summ
     )
     view = warehouse.new_name("with_events")
     warehouse.define(view, select)
-    return Summed(view, faults, events.files, dates_of(events))
+    return Summed(view, faults, events.files, reach_of(events))
 
 
 def _join_faults(study: Study, trial: Table, events: Table, dates: Dates) -> list[str]:
-    warehouse, key = trial.warehouse, _join_id(study)
-    column, day = trial.fields[key].source, "day" if "day" in trial.fields else "null::date"
-    within = f"{literal(study.events.within_days)}::integer"
-    for (example,) in warehouse.rows(
-        filled("inputs/shared_events", trial=trial.view, id=key, day=day, within_days=within)
-    ):
-        problem = f"{trial.name}: one {column!r} stands in several rows, so its events would count for each"
+    warehouse, key = trial.warehouse, join_id(study)
+    column, within = trial.fields[key].source, f"{literal(study.events.within_days)}::integer"
+    overlaps = filled("inputs/shared_events", trial=trial.view, id=key, within_days=within)
+    for example, day in warehouse.rows(overlaps) if "day" in trial.fields else []:
+        (row,) = trial.examples(key, f"{key} = ? and day = ?", example, day)
+        problem = f"{row.file}, column {column!r}: an id returns on {day} in row {row.row:,}"
         cure = (
-            'Keep only its first row; or set events.on = "unit" if each event names its own row; or set events.date '
-            "and an events.within_days that is shorter than the gap between its rows."
+            'Its events would count for each of its rows. Keep only its first row; or set events.on = "unit" if each '
+            "event names its own row; or give events.date, and an events.within_days under the gap between its rows."
         )
+        return [Fault(f"{problem}: {example!r}. {cure}", f"{problem}. {cure}")]
+    ((respelt, as_written, example),) = warehouse.rows(
+        filled("inputs/respelt_ids", trial=trial.view, events=events.view, id=key, ignored=literal(_NOT_OF_AN_ID))
+    )
+    cure = "Write the ids the same way in both tables."
+    if respelt > as_written / 100:  # fewer may be other ids that only look alike
+        problem = f"{events.name}, column {column!r}: the trial spells {counted(respelt, 'id')} another way"
         return [Fault(f"{problem}, such as {example!r}. {cure}", f"{problem}. {cure}")]
-    matches = warehouse.rows(f"select 1 from {events.view} semi join {trial.view} using ({key}) limit 1")
-    if not matches and not dates and warehouse.rows(f"select 1 from {trial.view} limit 1"):
-        return [f"{events.name}: no event has a {column!r} of the trial. Write the ids the same way in both tables."]
+    is_one_day = dates.first and dates.first == dates.last  # on which nobody may have bought
+    if not (as_written or is_one_day) and warehouse.rows(f"select 1 from {trial.view} limit 1"):
+        return [f"{events.name}: no event has a {column!r} of the trial. {cure}"]
     return []

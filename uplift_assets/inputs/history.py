@@ -1,10 +1,10 @@
 """What a run of dates needs to know of the trial's other dates."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import date, timedelta
 
 from uplift_assets.errors import InputError, NoRowsError
-from uplift_assets.inputs.events import dates_of, read_events
+from uplift_assets.inputs.events import reach_of, read_events
 from uplift_assets.inputs.failures import reading_errors
 from uplift_assets.inputs.fields import key_fields
 from uplift_assets.inputs.rows import join_predictions
@@ -18,7 +18,13 @@ def last_event_date(warehouse: Warehouse, study: Study, events: Source | None) -
     if not (events and study.events.date):
         return None
     with reading_errors(events.name):
-        return dates_of(read_events(warehouse, study, events)).last
+        return reach_of(read_events(warehouse, study, events)).last
+
+
+def last_past_date(days: Iterable[date | None]) -> date | None:
+    """A mistyped year must not make every date look mature."""
+    tomorrow = date.today() + timedelta(1)  # it may be that already, where the trial runs
+    return max((day for day in days if day and day <= tomorrow), default=None)
 
 
 def mature_dates(warehouse: Warehouse, study: Study, source: Source, events: Source | None, asked: Dates) -> Dates:
@@ -32,9 +38,10 @@ def mature_dates(warehouse: Warehouse, study: Study, source: Source, events: Sou
     if latest is None:
         every_date = study.model_copy(update={"data": study.data.model_copy(update={"skip_dates": []})})
         with reading_errors(source.name):
-            latest = dates_of(read_table(warehouse, every_date, source, [key_fields(study)["day"]])).last
-    if latest is None:  # reading the rows says why
-        return asked
+            table = read_table(warehouse, every_date, source, [key_fields(study)["day"]])
+            latest = last_past_date(day for (day,) in warehouse.rows(f"select distinct day from {table.view}"))
+    if latest is None:
+        raise NoRowsError(f"{source.name} has no rows with a past date, so none has matured.")
     last = min(latest - timedelta(study.days_to_mature), asked.last or date.max)
     if asked.first and last < asked.first:
         raise InputError(

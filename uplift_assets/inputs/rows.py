@@ -15,7 +15,7 @@ from uplift_assets.inputs.arms import (
     prediction_faults,
 )
 from uplift_assets.inputs.contract import find_faults
-from uplift_assets.inputs.events import sum_events
+from uplift_assets.inputs.events import UNDATED, Reach, repeated_rows, sum_events
 from uplift_assets.inputs.failures import reading_errors
 from uplift_assets.inputs.fields import Field, key_fields, prediction_fields, trial_fields
 from uplift_assets.inputs.known_clients import known_clients
@@ -35,7 +35,7 @@ class Rows:
     arms: Arms | None  # None for forecasts
     unmatched: dict[str, int] = field(default_factory=dict)  # by model: ids in its own file that the trial lacks
     files: list[str] = field(default_factory=list)  # every input file
-    event_dates: Dates = ALL_DATES  # of the first and the last event
+    event_reach: Reach = UNDATED
     earlier: str | None = None  # a table of the predictions before these dates, where clients keep their first
 
 
@@ -46,7 +46,7 @@ class Joined:
     by_unit: dict[str, str]  # by model: the view of its own file with one row for each unit
     faults: list[str]  # found so far: in the tables' columns, and in how they join
     files: list[str]
-    event_dates: Dates
+    event_reach: Reach
 
 
 def join_predictions(
@@ -77,15 +77,15 @@ def join_predictions(
         known = known_clients(warehouse, study)
         columns.append(f"trial.client not in (from {known.view}) as new_client")
         files += known.files
-    trial, event_dates = main.view, ALL_DATES
+    trial, event_reach = main.view, UNDATED
     if events:
         summed = sum_events(study, main, events, dates)
-        trial, event_dates = summed.view, summed.event_dates
+        trial, event_reach = summed.view, summed.reach
         faults += summed.faults
         files += summed.files
     select = f"select {', '.join(columns)} from {trial} as trial {' '.join(joins)}"
     warehouse.define("trial_rows", select, keep=len(columns) > 1 or events is not None)
-    return Joined(main, own_files, by_unit, faults, files, event_dates)
+    return Joined(main, own_files, by_unit, faults, files, event_reach)
 
 
 def _key(table: Table, *names: str) -> list[str]:
@@ -198,7 +198,7 @@ def _validated(study: Study, joined: Joined, dates: Dates) -> Rows:
     faults += find_faults(study, main, _key(main, "unit", "day"), unused)
     for table in joined.own_files.values():
         faults += find_faults(study, table, _key(table, "unit", "day", "arm"), unused)
-    refuse(faults)
+    refuse(faults or (repeated_rows(study, main) if study.events.outcomes else []))
     unmatched = {}
     for name, table in joined.own_files.items():
         key = ", ".join(_key(table, "unit", "day"))
@@ -206,7 +206,7 @@ def _validated(study: Study, joined: Joined, dates: Dates) -> Rows:
             f"select count(*) from {joined.by_unit[name]} anti join {main.view} using ({key})"
         )
     database = [study.locate(study.data.database)] if study.data.database else []
-    return Rows(warehouse, dates, arms, unmatched, joined.files + database, joined.event_dates)
+    return Rows(warehouse, dates, arms, unmatched, joined.files + database, joined.event_reach)
 
 
 def held_rows(warehouse: Warehouse, study: Study, select: str, dates: Dates, unmatched: dict[str, int]) -> Rows:

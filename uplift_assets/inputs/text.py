@@ -17,7 +17,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv as arrow_csv
 
-from uplift_assets.errors import Fault, InputError
+from uplift_assets.errors import Fault, InputError, counted
 from uplift_assets.files.decoding import as_text
 from uplift_assets.inputs.failures import failure, first_line
 from uplift_assets.inputs.fields import Field
@@ -133,9 +133,8 @@ def _parse(file: File, rows: pa.NativeFile, width: int, delimiter: str, header_r
             cure = "Check for a quote that is never closed."
             raise InputError(failure(f"{file.url}: cannot be read", error, cure)) from None
         row = uneven[0]
-        problem = (
-            f"{file.url}: row {row.number + header_row:,} has {row.actual_columns} cells and the header has {width}"
-        )
+        cells = counted(row.actual_columns, "cell")
+        problem = f"{file.url}: row {row.number + header_row:,} has {cells} and the header has {width}"
         cure = f"Mend or delete the row, put quotes around cells that hold {delimiter!r}, or set data.delimiter."
         raise InputError(Fault(f"{problem}: {row.text[:80]!r}. {cure}", f"{problem}. {cure}")) from None
 

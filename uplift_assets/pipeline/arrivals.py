@@ -7,7 +7,7 @@ import os
 import re
 import time
 from dataclasses import dataclass, field
-from datetime import timedelta
+from datetime import date, timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -20,12 +20,13 @@ from uplift_assets.inputs.events import events_source
 from uplift_assets.inputs.failures import reading_errors
 from uplift_assets.inputs.fields import trial_fields
 from uplift_assets.inputs.files import File, iso_day, list_files
+from uplift_assets.inputs.history import last_past_date
 from uplift_assets.inputs.rows import join_predictions, own_sources
 from uplift_assets.inputs.tables import Source
 from uplift_assets.pipeline.fingerprints import digest
 from uplift_assets.pipeline.graph import ROWS, Graph
 from uplift_assets.pipeline.spans import DAY, Day, day_name, is_daily
-from uplift_assets.pipeline.store import Store
+from uplift_assets.pipeline.store import Entry, Store
 from uplift_assets.study import Study
 from uplift_assets.warehouse.database import Warehouse, filled, literal, open_warehouse, quoted
 from uplift_assets.warehouse.resources import Allowance
@@ -110,7 +111,7 @@ def _scan(study: Study, files: list[File], signature: str, known_days: list[str]
         if isinstance(error, DiskError) or study.data.query or not spoiled:
             raise
         return _Scan(signature, dict.fromkeys(spoiled, int(signature, 16)), list(error.without_ids().faults))
-    return _Scan(signature, sums, [], str(found.event_dates.last) if found.event_dates.last else None)
+    return _Scan(signature, sums, [], str(found.event_reach.last) if found.event_reach.last else None)
 
 
 def _without_side_files(study: Study) -> Study:
@@ -149,7 +150,9 @@ def find_arrivals(graph: Graph, store: Store) -> dict[Day, Arrival]:
     study = graph.study
     if study.data.query:
         scan = _scan(study, [], "", [], joined=True)
-        return _with_maturity(study, {iso_day(day): Arrival(total) for day, total in scan.hash_sums.items()}, scan)
+        return _with_maturity(
+            study, store, {iso_day(day): Arrival(total) for day, total in scan.hash_sums.items()}, scan
+        )
     files, index, arrivals = list_files(study, study.data.path), _Index(graph, store), dict[Day, Arrival]()
     for file in files:
         scan = index.scan(study, [file], joined=False)
@@ -171,16 +174,26 @@ def find_arrivals(graph: Graph, store: Store) -> dict[Day, Arrival]:
         for day, arrival in arrivals.items():
             arrival.hash_sum = arrival.hash_sum if arrival.faults else joined.hash_sums.get(day_name(day), 0)
     index.save({})
-    return _with_maturity(study, arrivals, joined)
+    return _with_maturity(study, store, arrivals, joined)
 
 
-def _with_maturity(study: Study, arrivals: dict[Day, Arrival], joined: _Scan | None) -> dict[Day, Arrival]:
+def _with_maturity(
+    study: Study, store: Store, arrivals: dict[Day, Arrival], joined: _Scan | None
+) -> dict[Day, Arrival]:
     """The input was made on the date of its last event, or else of its last row."""
-    days = [day for day in arrivals if day]
-    for day in days if study.days_to_mature else []:
-        latest = iso_day(joined.last_event if joined else None) or max(days)
-        arrivals[day].is_mature = day + timedelta(study.days_to_mature) <= latest
+    days = [day for day in arrivals if day] if study.days_to_mature else []
+    latest = iso_day(joined.last_event if joined else None) or last_past_date(days) or date.min
+    for day in days:
+        mature_on = day + timedelta(study.days_to_mature)
+        arrivals[day].is_mature = mature_on <= latest or mature_on <= _last_event_when_stored(store, day)
     return arrivals
+
+
+def _last_event_when_stored(store: Store, day: date) -> date:
+    """A day that has matured stays so, even if the latest events disappear."""
+    stored = store.provenance(Entry(DAY, ROWS, day))
+    _, last = stored.about.get("event_dates", [None, None]) if stored else [None, None]
+    return iso_day(last) or date.min
 
 
 def no_files(study: Study) -> str | None:

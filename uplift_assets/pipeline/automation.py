@@ -1,18 +1,18 @@
 """A study's jobs, and when they run by themselves: a daily schedule, and a sensor for late and corrected input."""
 
 from collections.abc import Iterator
-from datetime import timedelta
 from typing import Any, NamedTuple
 
 import dagster as dg
 
-from uplift_assets.errors import InputError, refuse
+from uplift_assets.errors import InputError, listing, refuse
 from uplift_assets.pipeline.arrivals import no_files, with_start
 from uplift_assets.pipeline.assets import StudyAssets, plain_failures
-from uplift_assets.pipeline.due import kept_note, what_is_due
+from uplift_assets.pipeline.due import kept_note, last_mature_day, what_is_due
 from uplift_assets.pipeline.graph import Graph
 from uplift_assets.pipeline.instance import close_abandoned_runs, unfinished_runs
 from uplift_assets.pipeline.plan import Plan
+from uplift_assets.pipeline.spans import day_name
 from uplift_assets.study import Study, StudyLike
 
 STUDIES_VARIABLE = "UPLIFT_STUDIES"
@@ -65,7 +65,7 @@ def _schedule(graph: Graph, job: Any) -> dg.ScheduleDefinition:
         description="Evaluates the latest day that has matured, and the windows that end on it.",
     )
     def daily(context: dg.ScheduleEvaluationContext) -> dg.RunRequest | dg.SkipReason:
-        day = context.scheduled_execution_time.date() - timedelta(1 + study.days_to_mature)
+        day = last_mature_day(study, context.scheduled_execution_time.date())
         if not (study.schedule.start or day) <= day <= (study.schedule.end or day) or day in study.data.skip_dates:
             return dg.SkipReason(f"{day} is not among the study's dates.")
         return dg.RunRequest(partition_key=str(day), tags=_RETRIES)
@@ -126,8 +126,13 @@ def _sensor(assets: StudyAssets, source: StudyLike, jobs: list[Any]) -> dg.Senso
             refuse(plan.unreadable)
         if due:
             why = "The last run of what is due failed. See that run, then run `uplift-assets backfill`."
+        elif plan.tasks or plan.faults:
+            why = "Waiting for runs or for corrected input."
+        elif plan.stale:
+            days = listing(map(day_name, plan.stale))
+            why = f"The results of {days} were made under other settings or code. `uplift-assets backfill` redoes them."
         else:
-            why = "Waiting for runs or for corrected input." if plan.tasks or plan.faults else "Up to date."
+            why = "Up to date."
         return dg.SensorResult(skip_reason=" ".join([why, *kept_note(plan)]))
 
     return corrections

@@ -67,7 +67,12 @@ def _lacks_a_day(study: Study, plan: Plan, dates: Dates) -> bool:
 
 def _run_all(graph: Graph, dates: Dates) -> _Outcome:
     """Days come first, and then the windows that waited for them. No task is tried twice."""
-    outcome = _Outcome(what_is_due(graph, dates, retry=True))
+    try:
+        outcome = _Outcome(what_is_due(graph, dates, retry=True))
+    except DiskError:
+        raise
+    except InputError as error:
+        raise InputError(*error.faults, "Nothing stored has changed.") from None
     if not (outcome.plan.tasks or outcome.plan.history_goal):
         return outcome
     from uplift_assets.pipeline.runs import Failure, open_runs  # with nothing to do, Dagster is never loaded
@@ -87,7 +92,7 @@ def _run_all(graph: Graph, dates: Dates) -> _Outcome:
             tasks = [task for task in outcome.plan.tasks if task.goal not in tried and task.day not in crashed]
             if not tasks:
                 break
-            with progress("Backfilling", len(tasks), " runs", in_logs=True) as advance:
+            with progress("Then what waited" if tried else "Backfilling", len(tasks), " runs", in_logs=True) as advance:
                 for task, failures in zip(tasks, runs.evaluate(tasks), strict=True):
                     note(failures)
                     tried.add(task.goal)
@@ -109,7 +114,8 @@ def _latest(graph: Graph, days: list[Day]) -> list[str]:
         verdicts, checks = (store.read(Entry(span, table, day)) for table in ("verdicts", "checks"))
         lines = ["", f"{span.dates(study, day)}:"] if day else [""]
         lines += [f"{r.verdict.upper()}: {r.reason}" for r in verdicts.itertuples() if r.baseline == study.baseline]
-        lines += [f"{r.check} ({r.status}): {r.detail}" for r in checks.itertuples() if r.status in ("fail", "warn")]
+        said, concerns = " ".join(lines), checks[checks["status"].isin(["fail", "warn"])]
+        lines += [f"{r.check} ({r.status}): {r.detail}" for r in concerns.itertuples() if r.detail not in said]
         lines.append("")
         for table in (POLICY, REPORT):
             if day in store.days(span, table):

@@ -14,10 +14,14 @@ from uplift_assets.study import Study
 from uplift_assets.study.dates import ALL_DATES, Dates
 
 
+def last_mature_day(study: Study, today: date) -> date:
+    return today - timedelta(1 + study.days_to_mature)
+
+
 def last_full_day(study: Study, *, scheduled: bool = False) -> date:
     """The last that can have matured. With `scheduled`, the last that the schedule has had its turn at."""
     wait = timedelta(hours=study.schedule.hour, minutes=2) if scheduled else timedelta()
-    return (datetime.now(ZoneInfo(study.data.timezone)) - wait).date() - timedelta(1 + study.days_to_mature)
+    return last_mature_day(study, (datetime.now(ZoneInfo(study.data.timezone)) - wait).date())
 
 
 def what_is_due(graph: Graph, dates: Dates = ALL_DATES, *, unattended: bool = False, retry: bool = False) -> Plan:

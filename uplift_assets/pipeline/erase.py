@@ -1,6 +1,8 @@
 """Deleting from the store, by dates or by client. Nothing else ever deletes a result."""
 
+import re
 from dataclasses import dataclass, field, replace
+from datetime import date, timedelta
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple
 
@@ -18,7 +20,7 @@ from uplift_assets.pipeline.spans import DAY, Day, day_name, is_daily
 from uplift_assets.pipeline.store import DAMAGE, STATE, Store, write_parquet
 from uplift_assets.pipeline.superseded import SUPERSEDED
 from uplift_assets.study import Study
-from uplift_assets.study.dates import Dates
+from uplift_assets.study.dates import Dates, days_between
 from uplift_assets.study.labels import tidy_label
 from uplift_assets.totals.clients import id_column
 from uplift_assets.totals.parquet import followed_clients
@@ -35,8 +37,14 @@ class StoredFile(NamedTuple):
     @classmethod
     def at(cls, name: str) -> "StoredFile":
         *folders, file = PurePosixPath(name).parts
-        window = [folder for folder in folders if folder.startswith("last_")]
+        window = [folder for folder in folders if re.fullmatch(r"last_\d+d", folder)]
         return cls(name, window, folders[-1] if folders else "", iso_day(file[:10]))
+
+    @property
+    def days(self) -> list[date]:
+        """Those that its window holds."""
+        length = int(self.window[0].removeprefix("last_").removesuffix("d")) if self.window else 1
+        return days_between(self.day - timedelta(length - 1), self.day) if self.day else []
 
     @property
     def is_current(self) -> bool:
@@ -72,11 +80,16 @@ def erase(study: Study, dates: Dates, clients: list[str], *, dry_run: bool = Fal
 
 
 def _erase_dates(study: Study, dates: Dates, dry_run: bool) -> Erased:
-    """Those days' rows and results, and the windows that end on them, superseded ones included."""
+    """Those days' files, the windows that end on them, and the ids in later windows; superseded ones too."""
     if not is_daily(study):
         raise InputError("Choosing dates needs a study with a partition for each day: one with data.date.")
     store = Store(study)
-    erased = Erased([file for file in map(StoredFile.at, store.every_file()) if file.day and file.day in dates])
+    method = Graph(study).method
+    with_ids = {*method.aggregates, method.totals_asset, "influence"}
+    erased = Erased()
+    for file in map(StoredFile.at, store.every_file()):
+        if file.day and (file.day in dates or (file.table in with_ids and any(day in dates for day in file.days))):
+            erased.deleted.append(file)
     for file in [] if dry_run else erased.deleted:
         store.remove(file.name)
     return erased

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from uplift_assets.pipeline.arrivals import Arrival
 from uplift_assets.pipeline.fingerprints import digest
-from uplift_assets.pipeline.graph import HISTORY, ROWS, Graph, Node
+from uplift_assets.pipeline.graph import HISTORY, ROWS, VERDICT, Graph, Node
 from uplift_assets.pipeline.inventory import DAMAGED, Held, Inventory
 from uplift_assets.pipeline.provenance import SKIPPED, input_digest
 from uplift_assets.pipeline.spans import DAY, Day, day_name, is_daily
@@ -41,6 +41,7 @@ class Plan:
     kept: list[Day] = field(default_factory=list)  # stored, but no longer in the input
     missing: list[Day] = field(default_factory=list)
     outside: list[Day] = field(default_factory=list)  # have rows, but no partition
+    stale: list[Day] = field(default_factory=list)  # have a verdict from other settings, which is left for a backfill
     history_goal: str | None = None  # set where `history` is due
 
 
@@ -76,6 +77,8 @@ def make_plan(graph: Graph, arrivals: dict[Day, Arrival], stored: Inventory, req
     for node in nodes:
         if planner.is_wanted(node):
             planner.state(node)
+        elif node.asset == VERDICT and planner.is_stale(node) and node.day not in plan.stale:
+            plan.stale.append(node.day)
     days = [day for day in plan.days if day not in study.data.skip_dates and day not in arrivals]
     rows = {day: held for day in plan.days if (held := stored.files.get(Entry(DAY, ROWS, day)))}
     plan.kept = [day for day, held in rows.items() if day in days or held.is_kept]
@@ -99,20 +102,30 @@ def _partitions(graph: Graph, arrivals: dict[Day, Arrival], stored: Inventory, r
     return [*days_between(schedule.start, last)]
 
 
-def history_input(stored: Inventory) -> str | None:
-    metrics = {entry.name: held for entry, held in stored.files.items() if entry.table == "metrics" and entry.day}
-    return digest(metrics) if set(metrics.values()) - {DAMAGED} else None
+def history_parents(graph: Graph, stored: Inventory) -> dict[Entry, Held]:
+    """Scores that were made under other settings cannot be averaged with today's."""
+    return {
+        entry: held
+        for entry, held in sorted(stored.files.items(), key=lambda each: each[0].name)
+        if entry.table == "metrics" and entry.day and held.settings == graph.recipe(entry.span, "scores").digest
+    }
+
+
+def history_input(parents: dict[Entry, Held]) -> str:
+    return digest({entry.name: held for entry, held in parents.items()})
 
 
 def _history_goal(graph: Graph, stored: Inventory) -> str | None:
-    rows = history_input(stored)
-    if not is_daily(graph.study) or not rows:
+    parents = history_parents(graph, stored)
+    if not is_daily(graph.study) or not parents:
         return None
-    wanted = Held(graph.history_recipe, rows)
+    wanted = Held(graph.history_recipe, history_input(parents))
     return None if stored.files.get(Entry(DAY, HISTORY, None)) == wanted else digest(wanted)
 
 
 class _Planner:
+    """Works out each node's state once, parents first, and notes in the plan what waits, and why."""
+
     def __init__(self, graph: Graph, arrivals: dict[Day, Arrival], stored: Inventory, request: Request, plan: Plan):
         self._graph, self._arrivals, self._stored, self._request, self._plan = graph, arrivals, stored, request, plan
         self._rows: dict[Day, _Rows] = {}
@@ -180,6 +193,10 @@ class _Planner:
         rows = input_digest(self._days(node))
         return is_unsettled or any(held is None or held.input != rows for held in files)
 
+    def is_stale(self, node: Node) -> bool:
+        recipe = self._graph.recipe(node.span, node.asset).digest
+        return any(held and held.settings != recipe for held in self._files(node))
+
     def state(self, node: Node) -> _State:
         if node not in self._states:
             self._states[node] = state = self._look_at(node)
@@ -193,6 +210,8 @@ class _Planner:
         if any(each.state == _State.HELD for each in rows.values()):
             return _State.HELD
         if due := [day for day, each in rows.items() if each.state == _State.DUE]:
+            # A day's new rows and their results share a run. Other days' rows have runs of their own, and rows that
+            # are only read again may turn out the same.
             if due != [node.day] or not rows[node.day].are_new:
                 return _State.WAITING
         elif not self._has_rows(node) or self._is_current(node, days):

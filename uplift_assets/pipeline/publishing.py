@@ -9,9 +9,9 @@ import pandas as pd
 
 from uplift_assets.errors import DiskError, InputError, NoRowsError, listing
 from uplift_assets.pipeline import refusals
-from uplift_assets.pipeline.graph import HISTORY, ROWS, Graph, Node
-from uplift_assets.pipeline.inventory import DAMAGED, doubt, take_inventory
-from uplift_assets.pipeline.plan import history_input
+from uplift_assets.pipeline.graph import HISTORY, POLICY, ROWS, VERDICT, Graph, Node
+from uplift_assets.pipeline.inventory import doubt, take_inventory
+from uplift_assets.pipeline.plan import history_input, history_parents
 from uplift_assets.pipeline.provenance import SKIPPED, Provenance, input_digest
 from uplift_assets.pipeline.spans import DAY, Day, Span, day_name
 from uplift_assets.pipeline.steps import STEPS, Made, Parents, ParquetContent, result_table
@@ -51,8 +51,8 @@ def find_parents(graph: Graph, store: Store, node: Node, parents: list[Node]) ->
     for parent in parents:
         for entry in graph.entries(parent):
             found = store.provenance(entry)
-            is_a_day_without_rows = parent.span != node.span or parent.asset == ROWS
-            if found is None and is_a_day_without_rows and store.read_bytes(entry.name) is None:
+            is_daily = parent.span != node.span or parent.asset == ROWS
+            if found is None and is_daily and _has_no_rows(store, entry):
                 continue
             if found is None:
                 raise NotReadyError(f"{_title(parent)} is missing or damaged. Materialize it first.")
@@ -60,6 +60,11 @@ def find_parents(graph: Graph, store: Store, node: Node, parents: list[Node]) ->
                 raise NotReadyError(f"{_title(parent)} was made under other settings. Materialize it first.")
             files[entry] = found
     return Parents(graph, store, node.span, node.day, files)
+
+
+def _has_no_rows(store: Store, entry: Entry) -> bool:
+    """A day's file is rightly absent only if the day's rows are too."""
+    return all(store.read_bytes(each.name) is None for each in (entry, entry._replace(table=ROWS)))
 
 
 def days_behind(parents: Parents, node: Node) -> dict[str, str]:
@@ -127,6 +132,8 @@ def _try(parents: Parents, nodes: list[Node], wanted: list[Node]) -> Published:
                         supersede(store, entry, provenance)
                         store.write_text(entry, content, provenance)
                 refusals.clear(store, node)
+                if node.asset == VERDICT and POLICY not in graph.assets[node.span]:
+                    _withdraw_policy(store, Entry(node.span, POLICY, node.day), provenance)
     except (_ParentsChanged, NotReadyError, DiskError):
         raise
     except Exception as error:
@@ -143,13 +150,21 @@ def _try(parents: Parents, nodes: list[Node], wanted: list[Node]) -> Published:
     return Published(made, provenances)
 
 
+def _withdraw_policy(store: Store, entry: Entry, verdict: Provenance) -> None:
+    """Where the settings no longer have a policy, an earlier one must not stay beside the new verdict."""
+    if store.read_bytes(entry.name) is not None:
+        supersede(store, entry, verdict)
+        store.write_text(entry, None, verdict)
+
+
 def judge_stored(graph: Graph, store: Store, span: Span, day: Day) -> dict[str, list[Finding]]:
     """The findings that the verdict rests on, by check."""
     node = Node(span, graph.method.totals_asset, day)
     parents = find_parents(graph, store, node, [node])
     (totals,) = parents.files.values()
     aggregates = [store.provenance(Entry(span, name, day)) for name in graph.method.aggregates]
-    if any(found and not found.days.items() <= totals.days.items() for found in aggregates):
+    own_days = [day_name(each) for each in span.days(graph.study, day)]
+    if any(found.days.get(name) != totals.days.get(name) for found in aggregates if found for name in own_days):
         raise NotReadyError(f"{_title(node)} was made from other rows. Materialize it first.")
     return graph.method.judge(graph.study, parents.totals()[0])
 
@@ -157,15 +172,11 @@ def judge_stored(graph: Graph, store: Store, span: Span, day: Day) -> dict[str, 
 def publish_history(graph: Graph, store: Store) -> tuple[pd.DataFrame, Provenance]:
     with store.lock(HISTORY):
         stored = take_inventory(graph, store)
-        rows = history_input(stored)
-        if rows is None:
-            raise NoRowsError("No results are stored yet. Materialize some days first.")
-        periods = [
-            main_rows(store.read(entry)).assign(span=entry.span.name, date=str(entry.day))
-            for entry, held in sorted(stored.files.items(), key=lambda each: each[0].name)
-            if entry.table == "metrics" and entry.day and held != DAMAGED
-        ]
+        current = history_parents(graph, stored)
+        if not current:
+            raise NoRowsError("No results are stored under today's settings. Materialize some days first.")
+        periods = [main_rows(store.read(entry)).assign(span=entry.span.name, date=str(entry.day)) for entry in current]
         history = history_table(graph.study, graph.method.metrics, pd.concat(periods, ignore_index=True))
-        provenance = Provenance(graph.history_recipe, rows, graph.study.name)
+        provenance = Provenance(graph.history_recipe, history_input(current), graph.study.name)
         store.write(Entry(DAY, HISTORY, None).name, lambda draft: result_table(HISTORY, history, draft, provenance))
         return history, provenance

@@ -119,7 +119,9 @@ def aggregates(parents: Parents) -> Iterator[Made]:
             tables = method.aggregate(parents.study, parents.rows(warehouse), EVERY_ROW)
         for name, aggregate in method.aggregates.items():
             if parents.entries(name):
-                ((lines,),) = warehouse.rows(f"select count(*) from {parents.as_view(warehouse, name, 'day_totals')}")
+                ((lines,),) = warehouse.rows(
+                    f"select count(*) from {parents.as_view(warehouse, name, 'each_days_totals')}"
+                )
                 runs = warehouse.parts_for(lines) if aggregate.is_by_client else []
                 tables[name] = warehouse.hold(window_sql(aggregate), *runs)
         yield Made({name: partial(_query_result, warehouse, table) for name, table in tables.items()})

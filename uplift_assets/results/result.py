@@ -34,13 +34,17 @@ class Result:
 
     @property
     def failed_checks(self) -> list[str]:
-        return list(self.checks.loc[self.checks["status"] == "fail", "check"].unique())
+        return _failed(self.checks)
+
+
+def _failed(checks: pd.DataFrame) -> list[str]:
+    return list(checks.loc[checks["status"] == "fail", "check"].unique())
 
 
 def model_to_deploy(study: Study, decision: Decision) -> tuple[str | None, str]:
     """The model that the verdict points to, if any, and why."""
     checks, verdicts = decision
-    if failed := checks.loc[checks["status"] == "fail", "check"].unique().tolist():
+    if failed := _failed(checks):
         return None, f"The trial failed {listing(failed)}."
     against_baseline = verdicts[verdicts["baseline"] == study.baseline]
     winners = against_baseline[against_baseline["verdict"] == "better"]

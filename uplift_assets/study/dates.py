@@ -29,7 +29,11 @@ class Dates:
     def __str__(self) -> str:
         if self.first and self.first == self.last:
             return str(self.first)
-        return f"{self.first or 'the start'} to {self.last or 'the end'}"
+        if self.first and self.last:
+            return f"{self.first} to {self.last}"
+        if self.first:
+            return f"the dates from {self.first} on"
+        return f"the dates up to {self.last}" if self.last else "any date"
 
 
 ALL_DATES = Dates()

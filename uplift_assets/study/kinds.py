@@ -121,7 +121,7 @@ KINDS = {
         own_settings={
             "data": "arm control outcomes goal weight shares propensity strata covariates design fold "
             "randomised_by cap",
-            "events": "path sum count date within_days on",
+            "events": "path sum count date within_days id on",
             "cost": "rates per column revenue",
             "decision": "subsidy_rates budgets assign arm_mix",
             "estimate": "estimator adjust_by curves cuts",

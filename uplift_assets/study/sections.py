@@ -127,6 +127,7 @@ class Events(Section):
     count: Name | None = None
     date: Name | None = None
     within_days: Days | None = None
+    id: Name | None = None
     on: Literal["client", "unit"] | None = None
 
     @property

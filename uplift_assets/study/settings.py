@@ -84,6 +84,8 @@ class Settings(Section):
 
     @property
     def days_to_mature(self) -> int:
+        if self.data.matures_after == 0:  # the user vouches that everything is in
+            return 0
         return max(self.data.matures_after or 0, self.events.within_days or 0)
 
     def is_bare_score(self, model: str) -> bool:

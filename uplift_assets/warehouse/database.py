@@ -116,6 +116,9 @@ class Warehouse:
     def rows(self, select: str, *parameters: Any) -> list[tuple[Any, ...]]:
         return self.connection.execute(select, parameters).fetchall()
 
+    def count(self, rows: str, column: str = "*") -> int:
+        return int(self.rows(f"select count({column}) from {rows}")[0][0])
+
     def column_names(self, view: str) -> list[str]:
         return self.connection.sql(f"from {view}").columns
 
