@@ -14,7 +14,7 @@ event_ids as (
 plain_trial_ids as (
     select regexp_replace(lower(id), $ignored, '', 'g') as id
     from trial_ids
-    where exists (select 1 from event_ids where not event_ids.is_known)
+    where not (select bool_and(event_ids.is_known) from event_ids)
 )
 
 select
