@@ -7,6 +7,7 @@ import argparse
 import multiprocessing
 import os
 import re
+import sys
 from concurrent.futures import ProcessPoolExecutor
 from functools import partial
 
@@ -85,6 +86,7 @@ def intervals(repeat, worlds=WORLDS):
         covering.append([name, *covered, better, percent(runs["thin"].mean())])
         variances = [f"{runs[other].var() / runs['adjusted'].var():.2f}" for other in ("ipw", "matched")]
         alarms.append([name, *(percent(runs[check].mean()) for check in (*CHECKS, "withheld")), *variances])
+        print(covering[-1], alarms[-1][1:], file=sys.stderr, flush=True)
     print_table("Coverage of 95% intervals, in %", ["trial", *COVERED, "false `better`", "called thin"], covering)
     print_table(
         "False alarms in %, and variance over the default's", ["trial", *CHECKS, "withheld", "ipw", "matched"], alarms

@@ -50,7 +50,7 @@ class Job:
     arms: int = 5
     models: int = 2
     days: int = 0
-    form: str = ""  # "csv", "text ids", "ties" or "forecast"
+    form: str = ""  # "csv", "text ids", "ties", "events" or "forecast"
     variant: str = ""  # "frame" or "allocate"
     settings: dict = field(default_factory=dict)
 
@@ -61,6 +61,12 @@ class Job:
             (folder / name / "rows").mkdir(parents=True)
             for number in range(max(count // _FILE_ROWS, 1)):
                 frame, study = self._simulate(min(count, _FILE_ROWS), number)
+                if self.form == "events":
+                    (folder / name / "orders").mkdir(exist_ok=True)
+                    orders = frame.query("gmv > 0")[["order_id", "gmv"]]
+                    orders.to_parquet(folder / name / f"orders/{number}.parquet", row_group_size=122_880)
+                    frame = frame.drop(columns=["gmv", "orders"])
+                    study["events"] = {"path": "orders", "on": "unit", "sum": {"gmv": "gmv"}, "count": "orders"}
                 if self.form == "csv":
                     pyarrow.csv.write_csv(pa.table(frame), folder / name / f"rows/{number}.csv")
                 else:
@@ -89,6 +95,7 @@ JOBS = {
     "default study": Job(),
     "from a frame": Job(variant="frame"),
     "from CSV": Job(form="csv"),
+    "from events": Job(form="events"),
     "text ids": Job(form="text ids"),
     "many ties": Job(form="ties"),
     "2 arms": Job(arms=2),

@@ -14,7 +14,7 @@ def in_python(study, variant):
     study = ua.Study.load(study)
     frame = pd.read_parquet(study.locate(study.data.path[0])) if variant == "frame" else None
     if variant != "first call":
-        ua.evaluate(study, study.folder.parent / "warm-up" / study.data.path[0])
+        ua.evaluate(study.model_dump(exclude_defaults=True) | {"folder": study.folder.parent / "warm-up"})
     started = time.perf_counter()
     result = ua.evaluate(study, frame)
     if variant == "allocate":

@@ -158,7 +158,7 @@ def test_a_segment_is_its_rows_evaluated_alone(trial):
     )
     within = result.metrics.query("segment == 'city=NA'")
     np.testing.assert_allclose(within[["estimate", "low", "rows"]], alone[["estimate", "low", "rows"]], atol=1e-9)
-    assert "lacks rows" in row(result.metrics, segment="city=only control", model="champion")["note"]
+    assert "with no rows of" in row(result.metrics, segment="city=only control", model="champion")["note"]
 
 
 def test_folds_cure_the_negative_qini_of_a_model_with_no_features():
