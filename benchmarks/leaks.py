@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 from scipy.special import expit, logit
-from sklearn import ensemble, linear_model, tree
+from sklearn import ensemble, linear_model, neighbors, tree
 
 import uplift_assets as ua
 from benchmarks.plain import study_of, table_of
@@ -92,6 +92,35 @@ def leaks(repeat):
             table.append([name, outcome, *map(percent, repeat(partial(one_leak, model, outcome, share)).mean())])
     header = ["model", "outcome", "levels: withheld", "withheld or warned", "uplift or score: withheld"]
     print_table("Leaks caught at 6,000 rows, in %", header, table)
+
+
+LOOSE = {
+    "boosting, early stopping": partial(
+        ensemble.HistGradientBoostingRegressor, max_iter=40, early_stopping=True, random_state=0
+    ),
+    "15 nearest neighbours": partial(neighbors.KNeighborsRegressor, 15),
+}
+
+
+def loosely_fitted(learner, seed, rows=6000):
+    """T-learners on two features, which leave faint marks. Everyone's effect is the same."""
+    random = np.random.default_rng(seed)
+    x, arm = random.normal(size=(rows, 2)), random.integers(2, size=rows)
+    y = random.normal(20 + 3 * x[:, 0] + arm, 5)
+    levels = np.column_stack([LOOSE[learner]().fit(x[arm == k], y[arm == k]).predict(x) for k in (0, 1)])
+    return with_predictions(arm, y, levels)
+
+
+def one_loose_leak(learner, seed):
+    result = ua.evaluate(study_of({"m": GIVEN["levels"]}, 0.3), loosely_fitted(learner, seed))
+    return {word: result.verdicts["verdict"][0] == word for word in ("withheld", "undecided", "better")}
+
+
+def loose_leaks(repeat):
+    table = [[learner, *map(percent, repeat(partial(one_loose_leak, learner)).mean())] for learner in LOOSE]
+    print_table(
+        "Loose fits on the evaluated rows, in %", ["T-learner", "withheld", "undecided", "false `better`"], table
+    )
 
 
 def one_out_of_fold(model, outcome, effect, seed):

@@ -178,9 +178,17 @@ def test_a_cap_also_holds_a_huge_refund():
     assert capped["estimate"] == pytest.approx(verdict_of(study, others)["estimate"], abs=0.01)
 
 
-def test_a_fit_on_most_of_the_rows_is_at_least_warned_of():
-    rows = leaks.fitted_in_sample("T-learner, boosting", "amount", seed=1001, share=0.8)
-    assert status(ua.evaluate(study_of({"m": leaks.GIVEN["levels"]}), rows), "leak") in ("warn", "fail")
+def test_a_loose_fit_on_most_of_the_rows_is_never_better():
+    rows = leaks.loosely_fitted("boosting, early stopping", seed=1001)
+    result = ua.evaluate(study_of({"m": leaks.GIVEN["levels"]}), rows)
+    assert result.verdicts["low"][0] > 0 and result.verdicts["verdict"][0] in ("undecided", "withheld")
+
+
+def test_an_honest_model_that_looks_fitted_can_be_vouched_for():
+    rows, study = sound.honest_model(1001, "hedging both ways")
+    assert "may have been fitted" in verdict_of(study, rows)["reason"]
+    vouched = study_of({"m": leaks.GIVEN["levels"] | {"fitted": "elsewhere"}})
+    assert verdict_of(vouched, rows)["verdict"] == "better"
 
 
 def test_the_dates_that_show_immaturity_are_counted():

@@ -4,7 +4,7 @@ Too exact: an honest model cannot know the trial's luck, so its residuals do not
 The arm shows: honest predictions are independent of the arm that was drawn.
 
 A third sign, outcomes that go beyond the predictions in every arm, is also that of an honest model that hedges. So it
-only makes weaker marks suffice.
+fails no trial alone. It makes weaker marks suffice and, where it is strong, keeps the verdict undecided.
 """
 
 from collections.abc import Iterator
@@ -22,6 +22,7 @@ from uplift_assets.uplift.trial import Trial
 _OUT_OF_FOLD_CAUTION = 10
 _LEAST_NOISE_OUT_OF_FOLD = 0.0005
 _SUSPICION = 6  # times the level of the tests, where the third sign shows
+_MOST_HEDGING = 0.08  # to reach it, an honest model must leave out effects that vary by a sixth of the noise
 
 
 def _sums(trial: Trial, part: str, model: str) -> dict[str, np.ndarray]:
@@ -58,12 +59,18 @@ def _arm_shows(trial: Trial, model: str) -> float:
     return float(np.fmin(spread / 0.7, shape / 0.3))
 
 
-def _is_outdone_in_every_arm(residuals: dict[str, np.ndarray]) -> bool:
-    """Residuals rise with how far a row's own arm is predicted above the others."""
+def _outdone_by(residuals: dict[str, np.ndarray], rows: np.ndarray) -> float:
+    """The least correlation, over the arms, of residuals with how far a row's own arm is predicted above the others.
+
+    It is 0 unless it is beyond chance in every arm.
+    """
     if not residuals:
-        return False
-    own, others = residuals["residual_by_own"], residuals["residual_by_others"]
-    return bool(z_scores(own - others / (own.shape[1] - 1)).min() > 3.5)
+        return 0
+    products = residuals["residual_by_own"] - residuals["residual_by_others"] / (len(rows) - 1)
+    if z_scores(products).min() <= 3.5:
+        return 0
+    spread = np.maximum(products.std(axis=0), np.finfo(float).eps)
+    return float(np.min(products.sum(axis=0) / (spread * np.sqrt(len(products) * rows))))
 
 
 def _judge_model(trial: Trial, model: str) -> Finding:
@@ -72,8 +79,8 @@ def _judge_model(trial: Trial, model: str) -> Finding:
         return Finding("not_assessable", "Its predictions are the same for every row.", model=model)
     alpha = study.checks.significance / 2 / len(study.models) / (2 if residuals else 1)
     shows, exact, is_exact = _arm_shows(trial, model), np.nan, False
-    vouched, is_outdone = study.models[model].fitted, _is_outdone_in_every_arm(residuals)
-    if is_outdone:
+    vouched, outdone_by = study.models[model].fitted, _outdone_by(residuals, trial.design.by_arm("row_count"))
+    if outdone_by:
         alpha *= _SUSPICION
     if study.is_out_of_fold(model):
         alpha /= _OUT_OF_FOLD_CAUTION
@@ -95,12 +102,13 @@ def _judge_model(trial: Trial, model: str) -> Finding:
             "It was fitted on these rows or on features measured after the treatment, or arms were not drawn at "
             f"random.{if_scored_again(trial)}{if_only_buyers(trial)}"
         )
-    elif is_outdone and not vouched:
+    elif outdone_by and not vouched:
         detail = (
             f"In every arm, outcomes go further than {model} predicts. Either it hedges, or it was fitted on some of "
             f"these rows and its gain is not real. The data cannot tell which. {cure}"
         )
-        return Finding("warn", detail, least, alpha, model)
+        doubt = f"{model} may have been fitted on some of these rows" if outdone_by > _MOST_HEDGING else None
+        return Finding("warn", detail, least, alpha, model, doubt)
     elif np.isnan(least):
         return Finding("not_assessable", "There are too few clients, or no trial to test it by.", model=model)
     else:
