@@ -73,7 +73,7 @@ def test_a_client_may_return_once_its_window_is_over(tables):
         (lambda orders: orders.assign(id="c" + orders["id"].astype(str)), "Write the ids the same way"),
         (lambda orders: orders.assign(id=orders["id"].astype(str).str.zfill(4)), "another way, such as '0000'"),
         (lambda orders: orders.assign(id=orders["id"].map("{:,}".format)), "another way, such as '1,000'"),
-        (lambda orders: orders.head(0), "no event has"),
+        (lambda orders: orders.head(0), "has no rows"),
         (lambda orders: orders.query("at >= '2026-12-03'"), "The events start on 2026-12-03"),
         (lambda orders: orders.assign(amount=orders["amount"].where(orders.index != 7)), "'amount': 1 value is empty"),
         (lambda orders: orders.drop(columns="amount"), "events.sum.y"),
@@ -176,3 +176,16 @@ def test_the_schedule_asks_for_the_day_that_has_just_matured(tables, tmp_path):
         scheduled_execution_time=datetime(2026, 12, 6, 6), repository_def=definitions.get_repository_def()
     )
     assert [request.partition_key for request in schedule.evaluate_tick(context).run_requests] == ["2026-12-02"]
+
+
+def test_a_date_that_the_export_lacks_is_refused_until_it_is_called_quiet():
+    random = np.random.default_rng(0)
+    assigned = one_arm_rows(3000).drop(columns="y").assign(day=FIRST - pd.to_timedelta(np.arange(3000) % 20, "D"))
+    at = FIRST - pd.to_timedelta(random.integers(-3, 20, 4000), "D")
+    orders = pd.DataFrame({"id": random.integers(3000, size=4000), "at": at, "amount": 1.0})
+    on_weekdays = orders[orders["at"].dt.day_of_week < 5]
+    assert ua.evaluate(study_with(WEEK), assigned, events=on_weekdays).rows == 3000
+    with_hole = on_weekdays[on_weekdays["at"] != "2026-11-18"]
+    assert "no row on '2026-11-18'" in refusal(study_with(WEEK), assigned, events=with_hole)
+    assert ua.evaluate(study_with(WEEK), assigned, events=with_hole, start="2026-11-19").rows < 3000
+    assert ua.evaluate(study_with(WEEK | {"quiet_dates": ["2026-11-18"]}), assigned, events=with_hole).rows == 3000

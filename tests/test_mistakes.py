@@ -9,8 +9,9 @@ import pytest
 import uplift_assets as ua
 from benchmarks import leaks, mistakes, sound
 from benchmarks.plain import SCORES, dates, failed, study_of, table_of
-from tests.helpers import one_arm_rows, one_arm_study, refusal, row, save_study, status
+from tests.helpers import QUICK, one_arm_rows, one_arm_study, refusal, row, save_study, status
 from uplift_assets.cli import main
+from uplift_assets.simulate import simulate_trial
 
 
 def verdict_of(study, rows, **options):
@@ -219,6 +220,22 @@ def test_before_and_after_is_no_switchback_but_drawn_weeks_are_a_trial():
     assert "before and after is no trial" in refusal(study, rows)
     assert "switches" in failed(ua.evaluate(with_data(study, randomised_by="date"), rows))
     weekly = dated_trial(lambda random, day: day // 7 % 2, days=168)
-    assert "block in data.client" in verdict_of(with_data(study, randomised_by="date"), weekly)["reason"]
+    assert "block in data.block" in verdict_of(with_data(study, randomised_by="date"), weekly)["reason"]
     by_week = weekly.assign(week=weekly["day"].dt.strftime("%G-%V"))
-    assert verdict_of(study_of(SCORES, 0.5, client="week"), by_week)["verdict"] == "better"
+    result = ua.evaluate(with_data(study, randomised_by="date", block="week"), by_week)
+    assert result.verdicts["verdict"][0] == "better" and result.clients == by_week["week"].nunique()
+
+
+def test_a_placeholder_or_a_cap_does_not_hide_a_leak():
+    rows, study = leaks.fitted_in_sample("T-learner, linear", "amount", 1001), study_of({"m": leaks.GIVEN["levels"]})
+    assert "leak" in failed(ua.evaluate(with_data(study, cap={"y": 0.95}), rows))
+    rows.loc[3, ["m_0", "m_1"]] = 99999
+    assert "leak" in failed(ua.evaluate(study, rows))
+
+
+def test_a_cap_leaves_the_cost_as_it_was_paid():
+    trial = simulate_trial(20_000, arms=2)
+    results = [ua.evaluate(trial.study(data={"cap": cap}, estimate=QUICK), trial.rows) for cap in ({}, {"gmv": 0.8})]
+    whole, capped = (row(result.curves, curve="arms", outcome="gmv") for result in results)
+    assert capped["y"] < 0.7 * whole["y"]
+    assert capped[["x", "subsidy_rate"]].tolist() == pytest.approx(whole[["x", "subsidy_rate"]].tolist())

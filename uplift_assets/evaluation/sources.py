@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Any, NamedTuple
 
 from uplift_assets.errors import InputError, NoRowsError
-from uplift_assets.inputs.events import events_source, refuse_a_late_start
+from uplift_assets.inputs.events import events_source, refuse_missing_events
 from uplift_assets.inputs.history import earlier_predictions, mature_dates
 from uplift_assets.inputs.rows import Rows, own_sources, read_rows
 from uplift_assets.inputs.tables import Source
@@ -42,13 +42,14 @@ def validated_rows(study: Study, given: Given, asked: Dates) -> Iterator[Rows]:
         earlier = earlier_predictions(warehouse, study, source, own_sources(study, given.predictions or {}), dates)
         try:
             rows = read_rows(warehouse, study, source, dates, given.predictions, events=events)
-        except NoRowsError as error:
+        except NoRowsError:
             if dates == asked:
                 raise
             raise NoRowsError(
-                f"{error} Later dates have not had their {study.days_to_mature} days to mature."
+                f"{source.name}: no row has had its {study.days_to_mature} days to mature, as only those up to "
+                f"{dates.last} have. Wait, or deliver the later outcomes."
             ) from None
-        refuse_a_late_start(warehouse, rows.event_reach)
+        refuse_missing_events(warehouse, study, rows.event_reach)
         yield replace(rows, earlier=earlier)
 
 

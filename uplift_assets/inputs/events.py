@@ -1,14 +1,15 @@
 """A table of what units did, summed into the outcomes of the table of who got what."""
 
-from datetime import date
+import math
+from datetime import date, timedelta
 from typing import NamedTuple
 
-from uplift_assets.errors import Fault, InputError, counted
+from uplift_assets.errors import Fault, InputError, counted, listing
 from uplift_assets.inputs.contract import find_faults, find_repeats
 from uplift_assets.inputs.fields import Field, key_fields
 from uplift_assets.inputs.tables import Source, Table, read_table
 from uplift_assets.study import Study
-from uplift_assets.study.dates import Dates
+from uplift_assets.study.dates import Dates, days_between
 from uplift_assets.warehouse.database import Warehouse, filled, literal, quoted
 
 _NOT_OF_AN_ID = r"^0+|[,.'\pZ]"  # what a spreadsheet may add or drop
@@ -20,6 +21,7 @@ class Reach(NamedTuple):
     first: date | None = None
     last: date | None = None
     starts_abruptly: bool = False  # as an export does, and outcomes that trickle in do not
+    holes: tuple[date, ...] = ()  # dates in between with no event, on a weekday that usually has many
 
 
 UNDATED = Reach()
@@ -71,18 +73,30 @@ def repeated_rows(study: Study, trial: Table) -> list[str]:
 def reach_of(events: Table) -> Reach:
     if "day" not in events.fields:
         return UNDATED
-    return Reach(*events.warehouse.rows(filled("inputs/event_reach", events=events.view))[0])
+    ((*extent, holes),) = events.warehouse.rows(filled("inputs/event_reach", events=events.view))
+    return Reach(*extent)._replace(holes=tuple(holes or ()))
 
 
-def refuse_a_late_start(warehouse: Warehouse, reach: Reach) -> None:
-    """Rows from before the export would count as having done nothing."""
-    if reach.first and reach.starts_abruptly:
-        ((first_row,),) = warehouse.rows("select min(day) from trial_rows")
-        if first_row < reach.first:
-            raise InputError(
-                f"The events start on {reach.first}, so the rows of {first_row} would lack theirs. Export them from "
-                f"that date on, or begin on {reach.first}: with --from, `start` or schedule.start."
-            )
+def refuse_missing_events(warehouse: Warehouse, study: Study, reach: Reach) -> None:
+    """Rows whose dates the export lacks would count as having done nothing."""
+    if not (reach.first and (reach.starts_abruptly or reach.holes)):
+        return
+    days, events = sorted(day for (day,) in warehouse.rows("select distinct day from trial_rows")), study.events
+    or_else = "If nothing really happened then, list those dates in events.quiet_dates."
+    before = days_between(days[0], reach.first - timedelta(1))
+    if reach.starts_abruptly and set(before) - set(events.quiet_dates):
+        later = f", or begin on {reach.first}: with --from, `start` or schedule.start"
+        raise InputError(
+            f"The events start on {reach.first}, so the rows of {days[0]} would lack theirs. Export them from that "
+            f"date on{later if days[-1] >= reach.first else ''}. {or_else}"
+        )
+    within = math.inf if events.within_days is None else events.within_days
+    counting = [hole for hole in reach.holes if any(0 <= (hole - day).days <= within for day in days)]
+    if missing := [hole for hole in counting if hole not in events.quiet_dates]:
+        raise InputError(
+            f"The events have no row on {listing(missing)}, in events.date {events.date!r}, though such days usually "
+            f"have many. Export those dates. {or_else}"
+        )
 
 
 def sum_events(study: Study, trial: Table, source: Source, dates: Dates) -> Summed:
@@ -138,5 +152,7 @@ def _join_faults(study: Study, trial: Table, events: Table, dates: Dates) -> lis
         return [Fault(f"{problem}, such as {example!r}. {cure}", f"{problem}. {cure}")]
     is_one_day = dates.first and dates.first == dates.last  # on which nobody may have bought
     if not (as_written or is_one_day) and warehouse.rows(f"select 1 from {trial.view} limit 1"):
+        if not warehouse.rows(f"select 1 from {events.view} limit 1"):
+            return [f"{events.name} has no rows. Export the events again."]
         return [f"{events.name}: no event has a {column!r} of the trial. {cure}"]
     return []

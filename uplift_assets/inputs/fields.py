@@ -46,6 +46,7 @@ def key_fields(study: Study) -> dict[str, Field]:
         ("weight", data.weight, "number", "weight"),
         ("propensity", data.propensity, "number", "propensity"),
         ("fold", data.fold, "label", "fold"),
+        ("block", data.block, "label", "block"),
         ("actual", data.actual, "number", "actual"),
     ]
     return {name: Field(name, source, kind, f"data.{key}") for name, source, kind, key in keys if source}

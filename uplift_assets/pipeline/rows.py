@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from uplift_assets.errors import DiskError, InputError, NoRowsError, listing, refuse
 from uplift_assets.inputs.arms import count_spellings, find_arms
-from uplift_assets.inputs.events import events_source, refuse_a_late_start
+from uplift_assets.inputs.events import events_source, refuse_missing_events
 from uplift_assets.inputs.fields import prediction_fields, trial_fields
 from uplift_assets.inputs.history import mature_dates
 from uplift_assets.inputs.rows import Rows, read_rows
@@ -105,7 +105,7 @@ class _Delivery:
             self._keep("", "The input no longer holds this day")
             return
         if not self._old:  # else the stored rows are kept
-            refuse_a_late_start(self._warehouse, rows.event_reach)
+            refuse_missing_events(self._warehouse, self._study, rows.event_reach)
         source = rows_version(self._warehouse, "trial_rows")
         self._warehouse.define(
             "new_rows", f"from trial_rows where {is_not_erased(self._store, id_column(self._study))}"
@@ -125,6 +125,8 @@ class _Delivery:
         ):
             self._keep(source, why)
             return
+        elif self._old:
+            refuse_missing_events(self._warehouse, self._study, rows.event_reach._replace(starts_abruptly=False))
         event_dates = [day and str(day) for day in (rows.event_reach.first, rows.event_reach.last)]
         about = {"source": source, "files": files, "sides": side_names(self._study), "event_dates": event_dates}
         self._write("new_rows", version, about | {"unmatched": rows.unmatched})

@@ -204,8 +204,13 @@ class _Judge:
 
     def _worse_than_no_targeting(self, question: _Question, found: _Range) -> tuple[str, list[str]] | None:
         other = self._against_no_targeting(question)
-        if self._word(found) != "better" or other is None or not other.high < 0:
+        if self._word(found) != "better" or other is None or not other.estimate < 0:
             return None
+        if not other.high < 0:
+            return "undecided", [
+                self._headline("undecided", self._question(question.model, _NO_TARGETING), other),
+                f"so far it is behind, although it is ahead of {question.rival} by {found}",
+            ]
         if forced := self._forced_to_spend(self._question(question.model, _NO_TARGETING), other):
             headline, *why = forced[1]
             return "undecided", [headline, *why, f"it is ahead of {question.rival} by {found}"]

@@ -31,8 +31,8 @@ def _uplift_faults(study: Settings) -> Iterator[str]:
     yield from _cost_faults(study)
     yield from _event_faults(study)
     for name in data.cap:
-        if name not in study.measures:
-            yield f"data.cap names {name!r}, which is not an outcome. {suggestion(name, study.measures)}"
+        if name not in data.outcomes:
+            yield f"data.cap names {name!r}, which is not an outcome. {suggestion(name, data.outcomes)}"
     if study.decision.assign == "client" and not data.client:
         yield 'decision.assign = "client" needs data.client.'
     if study.decision.arm_mix and not any(study.decision.arm_mix.values()):
@@ -60,6 +60,8 @@ def _assignment_faults(study: Settings) -> Iterator[str]:
     yield from repeats("data.shares", data.shares, arm_key)
     if data.randomised_by in ("client", "date") and not getattr(data, data.randomised_by):
         yield f'data.randomised_by = "{data.randomised_by}" needs data.{data.randomised_by}.'
+    if data.block and data.randomised_by != "date":
+        yield 'data.block is for dates that were drawn in blocks. Set data.randomised_by = "date", or remove it.'
     if data.randomised_by == "date" and study.decision.assign == "client":
         yield 'decision.assign = "client" cannot be measured where whole dates were randomised. Remove it.'
 
@@ -77,8 +79,8 @@ def _event_faults(study: Settings) -> Iterator[str]:
         yield f"[events] needs data.{events.on or 'client or data.unit'}, the id on which events are joined."
     if events.date and not data.date:
         yield "events.date needs data.date, the date on which each row got its arm."
-    if events.within_days is not None and not events.date:
-        yield "events.within_days needs events.date, the column that holds each event's date."
+    if (events.within_days is not None or events.quiet_dates) and not events.date:
+        yield "events.within_days and events.quiet_dates need events.date, the column that holds each event's date."
 
 
 def _cost_faults(study: Settings) -> Iterator[str]:
@@ -120,8 +122,8 @@ KINDS = {
     "uplift": Kind(
         own_settings={
             "data": "arm control outcomes goal weight shares propensity strata covariates design fold "
-            "randomised_by cap",
-            "events": "path sum count date within_days id on",
+            "randomised_by block cap",
+            "events": "path sum count date within_days quiet_dates id on",
             "cost": "rates per column revenue",
             "decision": "subsidy_rates budgets assign arm_mix",
             "estimate": "estimator adjust_by curves cuts",

@@ -112,6 +112,7 @@ class Data(FileFormat):
     covariates: Annotated[Names, Field(max_length=limits.COVARIATES)] = []
     design: Literal["randomised", "observational"] = "randomised"
     randomised_by: Literal["row", "client", "date"] | None = None
+    block: Name | None = None
     matures_after: Days | None = None
     cap: dict[Name, Annotated[float, Field(ge=0.5, lt=1)]] = {}
     fold: Name | None = None
@@ -127,6 +128,7 @@ class Events(Section):
     count: Name | None = None
     date: Name | None = None
     within_days: Days | None = None
+    quiet_dates: Annotated[list[datetime.date], Listed] = []
     id: Name | None = None
     on: Literal["client", "unit"] | None = None
 

@@ -72,6 +72,24 @@ class Settings(Section):
         """The outcomes, then any other column that cost or revenue is measured from."""
         return list(dict.fromkeys(name for name in [*self.data.outcomes, self.cost.basis, self.revenue] if name))
 
+    def uncapped(self, measure: str) -> str:
+        """Money is spent, and models are fitted, on the outcome as logged. So a capped one is summed both ways."""
+        return f"{measure} (uncapped)" if measure in self.data.cap else measure
+
+    @property
+    def summed_basis(self) -> str | None:
+        return self.cost.basis and self.uncapped(self.cost.basis)
+
+    @property
+    def summed_revenue(self) -> str | None:
+        return self.revenue and self.uncapped(self.revenue)
+
+    @property
+    def summed(self) -> list[str]:
+        """The measures, then those that are also needed without their cap."""
+        names = [*self.measures, self.uncapped(self.objective), self.summed_basis, self.summed_revenue]
+        return list(dict.fromkeys(filter(None, names)))
+
     @property
     def goal(self) -> Goal:
         return Goal(self.objective, self.sign, self.measures, self.cost)

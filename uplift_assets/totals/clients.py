@@ -25,7 +25,9 @@ def id_column(study: Study) -> str | None:
 
 def client_column(study: Study) -> str | None:
     """What is resampled: whatever was randomised whole."""
-    return "day" if study.data.randomised_by == "date" else id_column(study)
+    if study.data.randomised_by == "date":
+        return "block" if study.data.block else "day"
+    return id_column(study)
 
 
 def sum_by_client(warehouse: Warehouse, sql_file: str, view: str, rows: int) -> str:

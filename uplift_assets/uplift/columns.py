@@ -24,7 +24,7 @@ class Columns:
 
     @classmethod
     def of(cls, study: Study, arms: Arms) -> "Columns":
-        names: list[str | None] = [f"outcome:{name}" for name in study.measures]
+        names: list[str | None] = [f"outcome:{name}" for name in study.summed]
         measures = slice(0, len(names))
         names += [f"covariate:{name}" for name in study.data.covariates]
         covariates = slice(measures.stop, len(names))

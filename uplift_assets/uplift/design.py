@@ -61,10 +61,10 @@ class Design:
     def cell_count(self) -> int:
         return len(self.cells.date)
 
-    def by_cell(self, column: str) -> np.ndarray:
-        """Cells × arms, of rows with every prediction."""
-        sums, complete = np.zeros((self.cell_count, len(self.arms))), self["complete"]
-        np.add.at(sums, (self.cells.of_line[complete], self.arm_of_line[complete]), self[column][complete])
+    def by_cell(self, column: str, *, complete_only: bool = True) -> np.ndarray:
+        """Cells × arms, by default of the rows with every prediction."""
+        sums, lines = np.zeros((self.cell_count, len(self.arms))), self["complete"] if complete_only else slice(None)
+        np.add.at(sums, (self.cells.of_line[lines], self.arm_of_line[lines]), self[column][lines])
         return sums
 
     @cached_property
@@ -83,10 +83,9 @@ class Design:
         """As the objective is in a table of orders, which lacks those who bought nothing."""
         return bool(self.ranges[self.study.objective][0] > 0)
 
-    def cure_for_missing_arms(self) -> str | None:
-        return cure_for_missing_arms(
-            self.study, self.arms, self.cells.date, self.cells.stratum, self.by_cell("row_count")
-        )
+    def cure_for_missing_arms(self, *, complete_only: bool = True) -> str | None:
+        rows = self.by_cell("row_count", complete_only=complete_only)
+        return cure_for_missing_arms(self.study, self.arms, self.cells.date, self.cells.stratum, rows)
 
     @cached_property
     def is_left_out(self) -> np.ndarray:
@@ -121,7 +120,9 @@ class Design:
         study = self.study
         for model in study.models:
             if missed := int(self["row_count"].sum() - self[f"predicted_by:{model}"].sum()):
-                yield f"{model} lacks a prediction for {counted(missed, 'row')}: score them, or remove the model"
+                instead = self.cure_for_missing_arms(complete_only=False)
+                cure = f"score them, or remove the model{f'; and {instead}' if instead else ''}"
+                yield f"{model} lacks a prediction for {counted(missed, 'row')}: {cure}"
         if self.is_left_out.any():
             lacking = np.array(self.arms)[(self.cell_weights[self.is_left_out] == 0).any(axis=0)]
             cells = zip(self.cells.date[self.is_left_out], self.cells.stratum[self.is_left_out], strict=True)
@@ -164,7 +165,7 @@ class Design:
             return None
         place = index[self.cells.of_line[used]]
         weight = np.bincount(place, self["weight"][used])
-        sums = np.array([np.bincount(place, self[f"sum:{name}"][used]) for name in self.study.measures])
+        sums = np.array([np.bincount(place, self[f"sum:{name}"][used]) for name in self.study.summed])
         rows = np.zeros((len(weight), len(self.arms)))
         np.add.at(rows, (place, self.arm_of_line[used]), self["row_count"][used])
         is_safe = rows.all(axis=1) & (rows.sum(axis=1) >= _ROWS_FOR_A_MEAN)
@@ -174,7 +175,7 @@ class Design:
     def ranges(self) -> dict[str, tuple[float, float]]:
         used = self.is_used
         return {
-            name: (self[f"least:{name}"][used].min(), self[f"most:{name}"][used].max()) for name in self.study.measures
+            name: (self[f"least:{name}"][used].min(), self[f"most:{name}"][used].max()) for name in self.study.summed
         }
 
     def offset(self, measure: str) -> float:
@@ -199,7 +200,7 @@ class Design:
 
     @cached_property
     def cost_tolerance(self) -> float:
-        basis = self.study.cost.basis
+        basis = self.study.summed_basis
         return float(1e-12 * self.rates.max() * (max(map(abs, self.ranges[basis])) if basis else 1))
 
     @cached_property

@@ -27,6 +27,7 @@ TOC = "toc"  # Σw of 1 (`weight`) and of one arm's `effect`
 
 # For the checks alone, from `totals/audits/`:
 RESIDUALS = "residuals"  # by arm, a model's residuals, alone and times its predictions
+UNCAPPED_RESIDUALS = "uncapped_residuals"  # the same, where the objective has a cap
 ARM_IN_GAPS, ARM_IN_LEVELS = "arm_in_gaps", "arm_in_levels"  # how far its predictions give away the arm
 RECENT = "recent"  # with a cut for each of the latest dates, the `recent` quantities
 SIZES_BY_ARM = "sizes_by_arm"  # by arm, how far its clients' numbers of rows stand out

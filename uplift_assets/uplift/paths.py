@@ -40,8 +40,9 @@ class Path:
 
     @property
     def total_revenue(self) -> np.ndarray:
-        assert self.study.revenue
-        return np.asarray(self.levels.control[self.study.revenue] + self.effects[self.study.revenue])
+        revenue = self.study.summed_revenue
+        assert revenue
+        return np.asarray(self.levels.control[revenue] + self.effects[revenue])
 
     def place(self, limit: Limit) -> Place:
         if limit.axis == "budget":
@@ -65,7 +66,7 @@ def model_path(trial: Trial, model: str, levels: Levels, replicate: Replicate) -
         study=study,
         levels=levels,
         model=model,
-        effects={name: levels.effects[name][start] + steps[parts.score(name)] for name in study.measures},
+        effects={name: levels.effects[name][start] + steps[parts.score(name)] for name in study.summed},
         cost=levels.extra_cost[start] + steps["cost"],
         usable=1 + (sums.positive_cuts if promised else len(sums.thresholds)),
         promised=promised,
@@ -76,10 +77,10 @@ def model_path(trial: Trial, model: str, levels: Levels, replicate: Replicate) -
 def _matched(study: Study, sums: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     """The share treated, times a difference in means that is 0 while either group is empty."""
     measured = {}
-    for name in [*map(parts.score, study.measures), "cost"]:
+    for name in [*map(parts.score, study.summed), "cost"]:
         control, treated = (divide(sums[f"{side}_{name}"], sums[f"{side}_rows"], 1e-12) for side in parts.SIDES)
         measured[name] = np.nan_to_num(sums["weight"] * (treated - control))
-    return measured if study.cost.basis else measured | {"cost": sums["fixed_cost"]}
+    return measured if study.summed_basis else measured | {"cost": sums["fixed_cost"]}
 
 
 def _through(study: Study, levels: Levels, name: str, arms: list[int]) -> Path:

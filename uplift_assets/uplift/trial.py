@@ -67,8 +67,8 @@ class Trial:
         sums = self.level_sums.named(replicate(self.level_sums))
         weight = sums["weight"].sum(axis=0)
         over = sums["ipw_weight"] if study.estimate.estimator == "matched" else weight
-        centred = {name: divide(sums[parts.score(name)], over) for name in study.measures}
-        basis = study.cost.basis
+        centred = {name: divide(sums[parts.score(name)], over) for name in study.summed}
+        basis = study.summed_basis
         return Levels(
             weight=weight,
             arm_weight=sums["weight"],

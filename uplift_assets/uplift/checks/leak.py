@@ -77,6 +77,7 @@ def _judge_model(trial: Trial, model: str) -> Finding:
     study, residuals = trial.study, _sums(trial, parts.RESIDUALS, model)
     if Key(parts.ARM_IN_GAPS, model) not in trial.totals.sums:
         return Finding("not_assessable", "Its predictions are the same for every row.", model=model)
+    views = [each for each in (residuals, _sums(trial, parts.UNCAPPED_RESIDUALS, model)) if each]
     alpha = study.checks.significance / 2 / len(study.models) / (2 if residuals else 1)
     shows, exact, is_exact = _arm_shows(trial, model), np.nan, False
     vouched, outdone_by = study.models[model].fitted, _outdone_by(residuals, trial.design.by_arm("row_count"))
@@ -84,9 +85,9 @@ def _judge_model(trial: Trial, model: str) -> Finding:
         alpha *= _SUSPICION
     if study.is_out_of_fold(model):
         alpha /= _OUT_OF_FOLD_CAUTION
-        is_exact = bool(residuals) and _exact_despite_folds(residuals, trial.design.rows)
+        is_exact = any(_exact_despite_folds(each, trial.design.rows) for each in views)
     elif residuals:
-        exact = _too_exact(residuals)
+        exact = len(views) * float(np.fmin.reduce([_too_exact(each) for each in views]))
     least = float(np.fmin(shows, exact))
     cure = (
         "Score the rows with a model that never saw them, or out of fold with data.fold set. If you are sure, set "

@@ -48,4 +48,5 @@ CHECK = Check(
     on=RANKED_TOTALS,
     judge=judge,
     applies=lambda study: study.data.propensity or study.data.design == "observational",
+    explains=("group_ratio", "leak"),
 )

@@ -20,8 +20,7 @@ def judge(trial: Trial) -> Iterator[Finding]:
     if p_value < alpha:
         detail = (
             f"{seen}, too seldom for dates that were drawn one by one. If weeks or other blocks were drawn, name "
-            "each row's block in data.client, and remove data.randomised_by and data.date. A comparison of before and "
-            "after is no trial."
+            "each row's block in data.block. A comparison of before and after is no trial."
         )
         yield Finding("fail", detail, p_value, alpha)
     else:
@@ -33,5 +32,5 @@ CHECK = Check(
     "Does the arm change as often as it would if dates were drawn?",
     on=ARM_TOTALS,
     judge=judge,
-    applies=lambda study: study.data.randomised_by == "date",
+    applies=lambda study: study.data.randomised_by == "date" and not study.data.block,
 )

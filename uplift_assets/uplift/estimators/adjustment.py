@@ -58,7 +58,7 @@ class LeastSquares:
     def __init__(self, stream: Stream, fences: list[Fence] | None = None) -> None:
         """Without `fences`, it watches for values that need them."""
         design, columns = stream.design, stream.columns
-        arms, measures = len(design.arms), len(design.study.measures)
+        arms, measures = len(design.arms), len(design.study.summed)
         self._stream, self._design, self._fences, self._lock = stream, design, fences or [], Lock()
         means = [found for by in ("date", "stratum") if (found := design.cell_means(by)) is not None]
         self._means = np.concatenate([np.empty((0, design.cell_count)), *means])
@@ -105,14 +105,14 @@ class LeastSquares:
             self._stream.run("Fitting again", tamed.learn)
             return tamed.fit()
         design, most = self._design, self._most_regressors()
-        shape = (len(design.study.measures), len(design.arms))
+        shape = (len(design.study.summed), len(design.arms))
         all_slopes, levels = np.zeros((*shape, self._width)), np.zeros(shape)
         for arm, products in enumerate(self._products):
             moments = products[1:, 1:] / products[0, 0]
             means = products[0, 1:] / products[0, 0]
             covariance = moments - np.outer(means, means)
             varies = np.diag(covariance) > 1e-11 * np.diag(moments)
-            for measure, name in enumerate(design.study.measures):
+            for measure, name in enumerate(design.study.summed):
                 wanted = np.isin(self._lines[arm], [*self._regressors[arm], *self._mean_lines[:, measure]])
                 used = np.flatnonzero(wanted & varies & (wanted.sum() <= most[arm]))
                 scale = np.sqrt(np.diag(covariance)[used])

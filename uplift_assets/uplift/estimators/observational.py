@@ -99,7 +99,7 @@ class CrossFitted:
         outcomes = []
         with threadpool_limits(1, "openmp"):
             if study.estimate.estimator == "adjusted":
-                for name, values in zip(study.measures, sample.measures.T, strict=True):
+                for name, values in zip(study.summed, sample.measures.T, strict=True):
                     centred, arms = values - design.score_offset(name), range(len(design.arms))
                     outcomes.append([fitted(HistGradientBoostingRegressor, centred, sample.arm == k) for k in arms])
             return _Fitted(fitted(HistGradientBoostingClassifier, sample.arm), outcomes)

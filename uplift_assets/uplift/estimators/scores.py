@@ -51,14 +51,14 @@ class Scored:
 
     @classmethod
     def of(cls, batch: Batch, predict: Predictor) -> "Scored":
-        design, measures = batch.design, batch.design.study.measures
+        design, measures = batch.design, batch.design.study.summed
         table = np.empty((len(measures) + 1, len(design.arms), batch.size))
         scores, cost = table[:-1], table[-1]
         fitted = predict(batch, scores)
         propensity = batch.propensity() if fitted is None else fitted[batch.arm, np.arange(batch.size)]
         _correct(scores, batch.measures, np.array([design.score_offset(m) for m in measures]), batch.arm, propensity)
         cost[:] = design.rates[:, None]
-        if basis := design.study.cost.basis:
+        if basis := design.study.summed_basis:
             cost *= scores[measures.index(basis)] + design.score_offset(basis)
         return cls(batch, table, propensity, fitted, batch.weight / propensity)
 
@@ -80,8 +80,8 @@ class Scored:
         batch, design, study = self.batch, self.batch.design, self.batch.design.study
         objective = study.sign * (batch.measures[0] - design.offset(study.objective))
         cost = design.rates.take(batch.arm)
-        if study.cost.basis:
-            cost *= batch.measures[study.measures.index(study.cost.basis)]
+        if study.summed_basis:
+            cost *= batch.measures[study.summed.index(study.summed_basis)]
         return np.stack([self.ipw_weight, self.ipw_weight * objective, self.ipw_weight * cost])
 
     @cached_property

@@ -11,7 +11,7 @@ import numpy as np
 from uplift_assets.uplift.batches import Batch, Stream
 from uplift_assets.warehouse.database import filled, quoted
 
-_QUANTILES = [0.02, 0.5, 0.98]
+QUANTILES = [0.02, 0.5, 0.98]
 _SAMPLE_ROWS, _GLIMPSE_ROWS = 200_000, 2000
 
 
@@ -48,7 +48,7 @@ class WildValues:
                 self._least[line], self._most[line] = min(least, self._least[line]), max(most, self._most[line])
         if batch.first_row == 0:
             glimpse = batch.numbers[self._lines, :: 1 + batch.size // _GLIMPSE_ROWS]
-            quantiles = np.quantile(glimpse, _QUANTILES, axis=1, method="nearest").T
+            quantiles = np.quantile(glimpse, QUANTILES, axis=1, method="nearest").T
             rows = self._stream.design.rows
             self._first_fences = [Fence.around(*each, rows, 0.5) for each in zip(self._lines, quantiles, strict=True)]
 
@@ -60,7 +60,7 @@ class WildValues:
         stream, fences = self._stream, []
         for line in (fence.line for fence in self._first_fences if self._is_crossed(fence)):
             column, every = quoted(stream.columns.names[line] or ""), 1 + stream.design.rows // _SAMPLE_ROWS
-            select = filled("regressor_quantiles", regressor=column, every=str(every), quantiles=str(_QUANTILES))
+            select = filled("regressor_quantiles", regressor=column, every=str(every), quantiles=str(QUANTILES))
             ((quantiles,),) = stream.warehouse.rows(select)
             fences += [Fence.around(line, quantiles, stream.design.rows)] if quantiles else []
         return list(filter(self._is_crossed, fences))

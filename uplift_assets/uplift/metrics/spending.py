@@ -197,7 +197,7 @@ def read_spending(trial: Resampled) -> Iterator[Finds]:
     study, flat, gains = trial.study, flat_path(trial.design, trial.levels), {}
     least, most = flat.cost[[0, -1], 0]
     grid, objective_paths = np.linspace(least, most, _GRID_POINTS if most > least else 0), {}
-    kept = {study.objective, study.revenue or study.objective}
+    kept = {study.objective, study.summed_revenue or study.objective}
     for path in _paths(trial, flat):
         yield from _all_budgets(trial, path, flat)
         yield from _at_limits(trial, path, flat)

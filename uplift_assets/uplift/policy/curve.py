@@ -15,7 +15,7 @@ from uplift_assets.uplift.policy.policy import Policy
 from uplift_assets.uplift.trial import Trial, estimate_only
 
 _NOT_NEEDED_TO_ALLOCATE = {"path", "query", "database", "skip_dates", "segments", "shares", "propensity", "strata"}
-_NOT_NEEDED_TO_ALLOCATE |= {"covariates", "design", "fold", "randomised_by", "matures_after", "cap"}
+_NOT_NEEDED_TO_ALLOCATE |= {"covariates", "design", "fold", "randomised_by", "block", "matures_after", "cap"}
 
 
 @dataclass(frozen=True)

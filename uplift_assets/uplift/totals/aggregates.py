@@ -13,6 +13,8 @@ from uplift_assets.uplift.parts import ARM_TOTALS, CLIENT_TOTALS
 from uplift_assets.warehouse.database import filled, literal, quoted
 
 _MOST_LINES = 10 * limits.CELLS
+# Times a cap. Real tails hold next to nothing beyond it, and one typing error cannot swamp the cost.
+_BEYOND_BELIEF = 30
 TOO_MANY_CELLS = (
     f"data.strata: dates × strata make more than the limit of {limits.CELLS:,} cells. Is a stratum an id? "
     "Use coarser strata, or give data.propensity."
@@ -37,7 +39,10 @@ def _trial_columns(study: Study, rows: Rows, columns: Columns, caps: dict[str, s
     cases = " ".join(f"when {literal(spelling)} then {index}" for spelling, index in rows.arms.spellings.items())
     strata = [f"lower(nfc_normalize({quoted(f'stratum:{name}')}))" for name in study.data.strata]
     others = {name: quoted(name) for name in columns.names[: columns.covariates.stop] if name}
-    others |= {f"outcome:{name}": capped for name, capped in caps.items()}
+    for name in study.data.cap:
+        if study.uncapped(name) in study.summed:
+            others[f"outcome:{study.uncapped(name)}"] = quoted(f"outcome:{name}")
+    others |= {f"outcome:{name}": capped for name, capped in caps.items() if name in study.summed}
     others |= {
         "arm_index": f"(case arm {cases} end)::utinyint",
         "stratum": f"concat_ws(' / ', {', '.join(strata)})" if strata else "''",
@@ -46,6 +51,10 @@ def _trial_columns(study: Study, rows: Rows, columns: Columns, caps: dict[str, s
     index = others["arm_index"]
     others |= {f"in_arm:{arm_key(label)}": f"{index} = {at}" for at, label in enumerate(rows.arms.labels)}
     return others | ({"propensity": "propensity"} if study.data.propensity else {})
+
+
+def _clipped(column: str, least: float, most: float) -> str:
+    return f"greatest(least({column}, {float(most)!r}::double), {float(least)!r}::double)"
 
 
 def _caps(study: Study, rows: Rows) -> dict[str, str]:
@@ -58,7 +67,9 @@ def _caps(study: Study, rows: Rows) -> dict[str, str]:
         if upper <= lower:
             raise InputError(f"data.cap: {name!r} would be {upper:g} in every row. Raise the cap above {share:g}.")
         # A huge refund is as wild as a huge order, but small amounts are not.
-        caps[name] = f"greatest(least({outcome}, {upper!r}::double), {min(lower, 0)!r}::double)"
+        caps[name] = _clipped(outcome, min(lower, 0), upper)
+        far = _BEYOND_BELIEF * max(abs(lower), abs(upper))
+        caps[study.uncapped(name)] = _clipped(outcome, -far, far)
     return caps
 
 

@@ -17,7 +17,7 @@ class LevelTally:
         self._study, self._lock = study, Lock()
         self._models = [name for name, model in study.models.items() if model.promises]
         self._least_propensity = study.checks.overlap * design.by_arm("weight") / design.by_arm("weight").sum()
-        quantities = ["weight", "ipw_weight", "starved_weight", *map(parts.score, study.measures)]
+        quantities = ["weight", "ipw_weight", "starved_weight", *map(parts.score, study.summed)]
         quantities += [parts.promised(what, model) for model in self._models for what in ("value", "cost")]
         self._levels, self._day_of_cell = (
             Sums.zeros(quantities, groups, len(design.arms), days),
@@ -37,7 +37,7 @@ class LevelTally:
 
     def _in_every_arm(self, scored: Scored) -> dict[str, np.ndarray]:
         """What it adds to each arm, as arms × rows, before its weight."""
-        values = dict(zip(map(parts.score, self._study.measures), scored.scores, strict=True))
+        values = dict(zip(map(parts.score, self._study.summed), scored.scores, strict=True))
         for model in self._models:
             values |= {parts.promised(what, model): v for what, v in scored.batch.points(model)._asdict().items()}
         if scored.fitted_propensities is not None:

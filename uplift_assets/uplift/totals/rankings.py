@@ -89,7 +89,7 @@ class HullRanking(Ranking):
         return Keys(steps.key, steps.row)
 
     def zeros(self, cuts: Cuts, shape: Shape) -> dict[str, Sums]:
-        arms, measured = self.design.arms, [*map(parts.score, self.study.measures), "cost"]
+        arms, measured = self.design.arms, [*map(parts.score, self.study.summed), "cost"]
         if self.study.estimate.estimator == "matched":
             measured = matched_quantities(measured)
         balance = [name for step in parts.STEPS for name in [*(parts.of_arm(step, arm) for arm in arms), step]]

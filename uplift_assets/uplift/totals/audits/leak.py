@@ -11,6 +11,7 @@ from uplift_assets.totals.sums import Key, Sums
 from uplift_assets.uplift import parts
 from uplift_assets.uplift.design import Design
 from uplift_assets.uplift.estimators.scores import Scored
+from uplift_assets.uplift.estimators.wild import QUANTILES, Fence
 
 _NORMAL_SCORES = ndtri(MID_RANKS)
 _SHAPES = np.stack([_NORMAL_SCORES, _NORMAL_SCORES**2, _NORMAL_SCORES**3], axis=1)  # tilt, bulge and skew
@@ -18,12 +19,17 @@ _SHAPES = np.stack([_NORMAL_SCORES, _NORMAL_SCORES**2, _NORMAL_SCORES**3], axis=
 
 @kernel
 def _add_residuals(
-    sums: np.ndarray, group: np.ndarray, arm: np.ndarray, y: np.ndarray, value: np.ndarray, centre: np.ndarray
+    sums: np.ndarray, group: np.ndarray, arm: np.ndarray, y: np.ndarray, value: np.ndarray, fence: np.ndarray
 ) -> None:
+    """A row with a prediction outside the fence is passed over: one placeholder would drown every mark."""
+    least, centre, most = fence[0], fence[1], fence[2]
     for i in range(len(arm)):
-        own, everyone = value[arm[i], i] - centre[arm[i]], 0.0
+        own, everyone, is_wild = value[arm[i], i] - centre[arm[i]], 0.0, False
         for k in range(len(centre)):
             everyone += value[k, i] - centre[k]
+            is_wild |= not least[k] <= value[k, i] <= most[k]
+        if is_wild:
+            continue
         residual, into = y[i] - value[arm[i], i], sums[group[i], arm[i]]
         into[0] += residual
         into[1] += residual * (everyone - own)
@@ -66,18 +72,30 @@ def _gaps(value: np.ndarray) -> np.ndarray:
     return np.asarray(value - value.mean(axis=0))
 
 
+def _fence(sample: np.ndarray, rows: int) -> np.ndarray:
+    """By arm: the least prediction that is believed, the mean of those that are, and the most."""
+    fences = [Fence.around(0, np.quantile(line, QUANTILES).tolist(), rows) for line in sample]
+    tame = [line[(line >= each.least) & (line <= each.most)] for line, each in zip(sample, fences, strict=True)]
+    return np.array([[each.least for each in fences], [line.mean() for line in tame], [each.most for each in fences]])
+
+
 class LeakAudit:
     def __init__(self, design: Design, model: str, sample: np.ndarray, groups: int) -> None:
         study = design.study
         self._model, self._sign, self._lock = model, study.sign, Lock()
-        self._shares, self._centre = design.by_arm("weight") / design.by_arm("weight").sum(), sample.mean(axis=1)
+        self._shares, self._fence = design.by_arm("weight") / design.by_arm("weight").sum(), _fence(sample, design.rows)
+        # A model may have been fitted with the cap or without it. Each is a line of a batch's measures.
+        self._outcomes = {parts.RESIDUALS: 0}
+        if study.objective in study.data.cap:
+            self._outcomes[parts.UNCAPPED_RESIDUALS] = study.summed.index(study.uncapped(study.objective))
         self._gaps, self._levels = _Features(_gaps(sample), _SHAPES), None
         self.sums = {Key(parts.ARM_IN_GAPS, model): Sums.zeros(["tilt", "bulge", "skew"], groups, 1)}
         if study.models[model].predicts_level(study.objective):
             self._levels = _Features(sample, _SHAPES[:, [1]])
             self.sums[Key(parts.ARM_IN_LEVELS, model)] = Sums.zeros(["spread"], groups, 1)
             quantities = ["residual", "residual_by_others", "residual_by_own"]
-            self.sums[Key(parts.RESIDUALS, model)] = Sums.zeros(quantities, groups, len(design.arms))
+            for part in self._outcomes:
+                self.sums[Key(part, model)] = Sums.zeros(quantities, groups, len(design.arms))
 
     def add(self, scored: Scored) -> None:
         batch, value = scored.batch, scored.batch.points(self._model).value
@@ -89,5 +107,6 @@ class LeakAudit:
             _add_contrasts(sums[parts.ARM_IN_GAPS], *rows, gaps, self._gaps.table)
             if self._levels:
                 _add_contrasts(sums[parts.ARM_IN_LEVELS], *rows, levels, self._levels.table)
-                outcome = self._sign * batch.measures[0]
-                _add_residuals(sums[parts.RESIDUALS], batch.group, batch.arm, outcome, value, self._centre)
+                for part, line in self._outcomes.items():
+                    outcome = self._sign * batch.measures[line]
+                    _add_residuals(sums[part], batch.group, batch.arm, outcome, value, self._fence)
