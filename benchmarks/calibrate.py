@@ -15,8 +15,8 @@ import numpy as np
 import pandas as pd
 
 import uplift_assets as ua
-from benchmarks import claims
-from benchmarks.leaks import leaks, loose_leaks, out_of_fold
+from benchmarks import claims, decisions
+from benchmarks.leaks import blurred_leaks, leaks, loose_leaks, out_of_fold
 from benchmarks.mistakes import mistakes
 from benchmarks.sound import sound
 from benchmarks.tables import percent, print_table
@@ -110,9 +110,14 @@ def power(repeat):
     print_table("Faults caught at 100,000 clients, in %", ["fault", *CHECKS], rows)
 
 
-STUDIES = {
-    study.__name__: study for study in (intervals, power, leaks, loose_leaks, out_of_fold, mistakes, sound)
-} | claims.STUDIES
+STUDIES = (
+    {
+        study.__name__: study
+        for study in (intervals, power, leaks, blurred_leaks, loose_leaks, out_of_fold, mistakes, sound)
+    }
+    | claims.STUDIES
+    | decisions.STUDIES
+)
 
 
 def main():

@@ -13,7 +13,7 @@ import uplift_assets as ua
 from benchmarks.tables import percent, print_table
 from benchmarks.worlds import World, true_curve
 from uplift_assets.evaluation.evaluation import evaluate_totals
-from uplift_assets.results.verdicts import Looks
+from uplift_assets.results.differences import Looks
 from uplift_assets.simulate import simulate_trial
 
 ESTIMATORS = ["adjusted", "ipw", "matched"]

@@ -73,15 +73,15 @@ def fitted_out_of_fold(model, outcome, seed, rows=2000, folds=5, effect=0.15):
     return with_predictions(arm, y, levels, fold=fold, true_effect=means[:, 1] - means[:, 0])
 
 
-def _status(rows, given):
-    study = study_of({"m": GIVEN[given]}) | {"estimate": {"curves": ["ras"], "replicates": 0}}
+def _status(rows, given, **data):
+    study = study_of({"m": GIVEN[given]}, **data) | {"estimate": {"curves": ["ras"], "replicates": 0}}
     return ua.evaluate(study, rows).checks.set_index("check")["status"]["leak"]
 
 
 def one_leak(model, outcome, share, seed):
     rows = fitted_in_sample(model, outcome, seed, share=share)
-    levels, uplift = _status(rows, "levels"), _status(rows, "uplift")
-    return {"levels": levels == "fail", "flagged": levels in ("fail", "warn"), "uplift": uplift == "fail"}
+    found = {given: _status(rows, given) for given in GIVEN}
+    return {"flagged": found["levels"] in ("fail", "warn")} | {given: found[given] == "fail" for given in GIVEN}
 
 
 def leaks(repeat):
@@ -89,9 +89,28 @@ def leaks(repeat):
     for model, share in [*((model, 1.0) for model in MODELS), ("T-learner, boosting", 0.8)]:
         for outcome in ("amount", "binary"):
             name = model if share == 1 else f"{model}, on {share:.0%} of the rows"
-            table.append([name, outcome, *map(percent, repeat(partial(one_leak, model, outcome, share)).mean())])
-    header = ["model", "outcome", "levels: withheld", "withheld or warned", "uplift or score: withheld"]
+            rates = repeat(partial(one_leak, model, outcome, share)).mean()
+            table.append([name, outcome, *map(percent, rates[["levels", "flagged", "uplift", "score"]])])
+    header = ["model", "outcome", "levels: withheld", "withheld or warned", "uplift: withheld", "score: withheld"]
     print_table("Leaks caught at 6,000 rows, in %", header, table)
+
+
+def one_blurred_leak(seed):
+    rows, levels = fitted_in_sample("T-learner, linear", "amount", seed), ["m_0", "m_1"]
+    with_placeholder = rows.copy()
+    with_placeholder.loc[0, levels] = 99999
+    found = {
+        "one row's predictions are 99999": _status(with_placeholder, "levels"),
+        "the outcome has a cap at 0.99": _status(rows, "levels", cap={"y": 0.99}),
+        "predictions are rounded to a tenth of the noise": _status(rows.round(dict.fromkeys(levels, 1)), "levels"),
+        "predictions are rounded to the size of the noise": _status(rows.round(dict.fromkeys(levels, 0)), "levels"),
+    }
+    return {name: status == "fail" for name, status in found.items()}
+
+
+def blurred_leaks(repeat):
+    table = [[name, percent(rate)] for name, rate in repeat(one_blurred_leak).mean().items()]
+    print_table("A linear T-learner's leak, blurred, in %", ["where", "withheld"], table)
 
 
 LOOSE = {

@@ -44,7 +44,7 @@ class World:
             "estimate": {"curves": ["ras", "qini"], **estimate},
         }
 
-    def _cost(self, levels):
+    def cost(self, levels):
         return COSTS[:, None] * (levels / 10 if self.discount else np.ones_like(levels))
 
     def _predicted_effects(self, signal, sight):
@@ -53,7 +53,7 @@ class World:
         edges = ndtri(np.linspace(0, 1, _TIE_LEVELS + 1))
         return (_TIE_LEVELS * np.diff(ndtr(edges - SPREAD * sight)))[np.searchsorted(edges, signal) - 1]
 
-    def _population(self, random):
+    def population(self, random):
         """Each row's client, true means and predictions, the last two as arms × rows."""
         sizes = self.rows_per_client * random.lognormal(-(self.size_spread**2) / 2, self.size_spread, self.clients)
         client = np.repeat(np.arange(self.clients), np.floor(sizes + random.random(self.clients)).astype(int).clip(1))
@@ -83,14 +83,14 @@ class World:
             treated = np.linspace(0.1, 0.6, 6)[day]
             chances = np.vstack([1 - treated, treated / 2, treated / 2])
         if self.drift:
-            best_roi = ((predicted[1:] - predicted[0]) / self._cost(predicted)[1:]).max(axis=0)
+            best_roi = ((predicted[1:] - predicted[0]) / self.cost(predicted)[1:]).max(axis=0)
             extra = self.drift * chances[1] * pd.Series(-best_roi).rank(pct=True).to_numpy()
             chances[0], chances[1] = chances[0] - extra, chances[1] + extra
         return chances
 
     def draw(self, seed):
         random = np.random.default_rng(seed)
-        client, means, predictions = self._population(random)
+        client, means, predictions = self.population(random)
         rows, day = len(client), random.integers(6, size=len(client))
         luck = random.random(self.clients)[client] if self.by_client else random.random(rows)
         arm = (luck > self._chances(day, predictions["old"]).cumsum(axis=0)[:-1]).sum(axis=0)
@@ -136,12 +136,12 @@ def true_curve(value, cost, true_value, true_cost, points=150):
 
 @cache
 def _per_unit_truth(world):
-    _, means, predictions = world._population(np.random.default_rng(2**31))
-    costs, effects = world._cost(means), (means - means[0]).mean(axis=1)
+    _, means, predictions = world.population(np.random.default_rng(2**31))
+    costs, effects = world.cost(means), (means - means[0]).mean(axis=1)
     flat_x = costs.mean(axis=1)
     truth = {("flat", "ate"): effects[1]}
     for name, levels in predictions.items():
-        x, y, worthwhile = true_curve(levels, world._cost(levels), means, costs)
+        x, y, worthwhile = true_curve(levels, world.cost(levels), means, costs)
         axis, limit = (x / (means[0].mean() + y), 0.05) if world.discount else (x, BUDGET)
         truth[name, "gain"] = np.interp(limit, axis[worthwhile], y[worthwhile])
         truth[name, "ras_gain"] = (np.trapezoid(y, x) - np.trapezoid(effects, flat_x)) / flat_x[-1]

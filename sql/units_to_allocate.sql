@@ -3,5 +3,5 @@
 select
     unit,
     ('0x' || left(md5(coalesce(client, unit)), 8))::uinteger / 4294967296 as draw,
-    $predictions
+    $other_columns
 from arm_rows

@@ -2,15 +2,20 @@
 
 import argparse
 import io
+import logging
 import os
 import shlex
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from uplift_assets.errors import DiskError, InputError, counted, listing, suggestion
 from uplift_assets.files.disks import naming_disk_errors
 from uplift_assets.files.release import VERSION
+
+if TYPE_CHECKING:
+    from uplift_assets import Evaluation, Policy, Study
 
 Arguments = argparse.Namespace
 _EPILOG = """\
@@ -88,40 +93,64 @@ def _totals(arguments: Arguments) -> int:
     return 0
 
 
+def _result(arguments: Arguments, study: "Study") -> "Evaluation":
+    """For a policy or a plan, which need only the RAS curve of all rows."""
+    from uplift_assets import Totals, evaluate
+
+    if arguments.totals:
+        return evaluate(study, Totals.load(arguments.totals), start=arguments.first, end=arguments.last)
+    if study.kind == "uplift":
+        estimate = study.estimate.model_copy(update={"curves": ["ras"]})
+        study = study.model_copy(update={"estimate": estimate, "data": study.data.model_copy(update={"segments": []})})
+    return evaluate(study, start=arguments.first, end=arguments.last)
+
+
+def _policy_to_run(arguments: Arguments) -> "Policy":
+    from uplift_assets import Policy, Study
+
+    limits = {name: getattr(arguments, name) for name in ("budget", "total_budget", "subsidy_rate")}
+    if arguments.study.lower().endswith(".json"):
+        if any(each is not None for each in (*limits.values(), arguments.model, arguments.first, arguments.last)):
+            raise InputError("A saved policy already has its model, budget and dates. Give the study to change them.")
+        return Policy.load(arguments.study).made_from([arguments.study])
+    study = Study.load(arguments.study)
+    if arguments.model is None and len(study.models) > 1:
+        raise InputError(f"Say which model with --model. {suggestion('', study.models)}")
+    model = arguments.model or next(iter(study.models), study.baseline)
+    logging.getLogger("uplift_assets").addHandler(logging.NullHandler())  # the policy's own words are printed
+    return _result(arguments, study).policy(model, **limits, insist=arguments.insist)
+
+
 def _allocate(arguments: Arguments) -> int:
-    from uplift_assets import Policy, Study, evaluate
     from uplift_assets.files.atomic import refuse_to_overwrite
-    from uplift_assets.results import words
+    from uplift_assets.report.summary import profile_text
     from uplift_assets.uplift.policy.allocation import unit_files
 
-    if arguments.study.lower().endswith(".json"):
-        if any(getattr(arguments, name) is not None for name in ("model", "budget", "subsidy_rate", "first", "last")):
-            raise InputError("A saved policy already has its model, budget and dates. Give the study to change them.")
-        policy = Policy.load(arguments.study).made_from([arguments.study])
-    else:
-        study = Study.load(arguments.study)
-        if arguments.model is None and len(study.models) > 1:
-            raise InputError(f"Say which model with --model. {suggestion('', study.models)}")
-        if study.kind == "uplift":  # only the RAS curve is needed, and no intervals
-            estimate = study.estimate.model_copy(update={"curves": ["ras"], "replicates": 0})
-            data = study.data.model_copy(update={"segments": []})
-            study = study.model_copy(update={"estimate": estimate, "data": data})
-        result = evaluate(study, start=arguments.first, end=arguments.last)
-        model = arguments.model or next(iter(study.models))
-        policy = result.policy(
-            model, budget=arguments.budget, subsidy_rate=arguments.subsidy_rate, insist=arguments.insist
-        )
+    policy = _policy_to_run(arguments)
     if arguments.save_policy:  # before anything is written
         refuse_to_overwrite(
             arguments.save_policy, [*policy.inputs, *unit_files(policy, arguments.units), arguments.out]
         )
-    counts = policy.allocate_to(arguments.units, arguments.out)
+    profile = policy.profile(arguments.units, arguments.by) if arguments.by else None
+    counts = policy.allocate_to(arguments.units, arguments.out, roi=arguments.roi)
     if arguments.save_policy:
         policy.save(arguments.save_policy)
-    spend, gain = words.digits(policy.expected_spend), words.digits(policy.expected_gain)
-    _say(f"Wrote {arguments.out}. In the trial this policy spent {spend} and gained {gain} per unit.")
-    _say(*(f"  {arm}: {count:,}" for arm, count in counts.items()))
+    _say(f"Wrote {arguments.out}. {policy}", *(f"  {arm}: {count:,}" for arm, count in counts.items()))
+    if profile is not None:
+        print(f"\n{profile_text(profile)}")
     return 0
+
+
+def _plan(arguments: Arguments) -> int:
+    from uplift_assets import Study
+
+    wish = {name: getattr(arguments, name) for name in ("gain", "power", "rows", "days", "model")}
+    _say(*str(_result(arguments, Study.load(arguments.study)).plan(**wish)).split("\n"))
+    return 0
+
+
+def _budget(text: str) -> float | str:
+    return text if text == "best" else float(text)
 
 
 def _backfill(arguments: Arguments) -> int:
@@ -194,17 +223,27 @@ def _parser() -> argparse.ArgumentParser:
     evaluate = command(_evaluate, "print the verdict, and write the tables and report.html", on_study=True)
     evaluate.add_argument("--out", metavar="DIR", default="out", help="where to write them (default: out)")
     evaluate.add_argument("--require-better", metavar="MODEL", help="exit with 1 unless MODEL beats the baseline")
-    evaluate.add_argument("--totals", metavar="FILE", help="use these totals, and read no rows")
     totals = command(_totals, "sum the rows once, so that other budgets can be tried at once", on_study=True)
     totals.add_argument("--out", metavar="FILE", default="totals.parquet", help="(default: totals.parquet)")
     allocate = command(_allocate, "give each unit the arm that a model's policy chooses at a budget", on_study=True)
     allocate.add_argument("units", metavar="UNITS", help="the units, with the model's predictions")
-    allocate.add_argument("--model", help="whose policy; needed if the study has several")
-    allocate.add_argument("--budget", type=float, help="extra cost per unit (default: the study's first limit)")
+    allocate.add_argument("--model", help="whose policy, or best_mix; needed if the study has several")
+    allocate.add_argument("--budget", type=_budget, help="extra cost per unit, or best (default: the verdict's)")
+    allocate.add_argument("--total-budget", type=float, metavar="SUM", help="for the whole of decision.population")
     allocate.add_argument("--subsidy-rate", type=float, metavar="RATE", help="cost over revenue, in place of a budget")
     allocate.add_argument("--out", metavar="FILE", required=True, help="a .csv or .parquet file of unit and arm")
     allocate.add_argument("--insist", action="store_true", help="even if the trial failed a check")
     allocate.add_argument("--save-policy", metavar="FILE", help="also save the policy, as JSON")
+    allocate.add_argument("--roi", action="store_true", help="also write each unit's predicted ROI")
+    allocate.add_argument("--by", metavar="COLUMN", nargs="+", default=[], help="print who gets which arm, by these")
+    plan = command(_plan, "say how large the next trial must be, and how to share it among the arms", on_study=True)
+    plan.add_argument("--gain", type=float, help="the true gain per unit to show (default: this trial's estimate)")
+    plan.add_argument("--power", type=float, default=0.8, help="the chance of showing it (default: 0.8)")
+    plan.add_argument("--rows", type=float, help="in place of a gain: find the least that so many rows show")
+    plan.add_argument("--days", type=float, help="or that so many days do")
+    plan.add_argument("--model", help="the challenger (default: the one that is furthest ahead)")
+    for reads_totals in (evaluate, allocate, plan):
+        reads_totals.add_argument("--totals", metavar="FILE", help="use these totals, and read no rows of the trial")
     command(_backfill, "materialize days and their windows in Dagster, skipping what is up to date", on_study=True)
     erase = command(_erase, "delete dates, or clients, from every file of the store", on_study=True)
     erase.add_argument("--client", metavar="ID", nargs="+", action="extend", default=[], help="their ids")

@@ -67,9 +67,13 @@ def simulate_trial(
     shares: Sequence[float] | None = None,
     size_spread: float = 0.8,
     randomise_clients: bool = False,
+    responsiveness: float = 1,
     seed: int = 0,
 ) -> Trial:
-    """`arms` counts control. `models` gives each one's noise, 0 for the truth. With `days` 0 there is no date."""
+    """`arms` counts control. `models` gives each one's noise, 0 for the truth. With `days` 0 there is no date.
+
+    `responsiveness` multiplies every effect.
+    """
     random = np.random.default_rng(seed)
     clients = clients or max(rows // 4, 1)
     rates = np.round(np.linspace(0, DEEPEST_DISCOUNT, arms) if arms > 2 else [0, DEEPEST_DISCOUNT], 3)
@@ -82,7 +86,7 @@ def simulate_trial(
 
     base = random.lognormal(2.8, 0.6, clients)[client] * random.lognormal(0, 0.2, rows)
     traits = random.standard_normal((2, clients))
-    true_gmv = base * (1 + _response(traits[0], traits[1], rates)[:, client])
+    true_gmv = base * (1 + responsiveness * _response(traits[0], traits[1], rates)[:, client])
     expected = true_gmv[arm, np.arange(rows)]
     table: dict[str, Any] = {"order_id": np.arange(rows), "client_id": client}
     if days:
@@ -94,7 +98,7 @@ def simulate_trial(
         seen = (traits + noise * random.standard_normal(traits.shape)) / np.hypot(1, noise)
         level = base * random.lognormal(-0.005, 0.1, rows)
         # A model that sees less hedges towards the average response, as a calibrated one would.
-        response, trust = _response(seen[0], seen[1], rates), 1 / np.hypot(1, noise)
+        response, trust = responsiveness * _response(seen[0], seen[1], rates), 1 / np.hypot(1, noise)
         response = trust * response + (1 - trust) * response.mean(axis=1, keepdims=True)
         response = response[:, client] * random.lognormal(-0.5 * (0.02 * noise) ** 2, 0.02 * noise, (arms, rows))
         table |= {f"{name}_{label}": level * (1 + response[at]) for at, label in enumerate(labels)}

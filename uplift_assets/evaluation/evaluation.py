@@ -1,32 +1,40 @@
 """The result of a study."""
 
+import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from itertools import chain
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Literal
 
-from uplift_assets.errors import InputError, listing, suggestion
+from uplift_assets.errors import InputError, listing
 from uplift_assets.evaluation.methods import method_of
 from uplift_assets.files.atomic import AnyPath
 from uplift_assets.report.summary import as_markdown, as_text
+from uplift_assets.results.advice import advice
+from uplift_assets.results.differences import ONE_LOOK, Looks
 from uplift_assets.results.estimates import estimate_tables
 from uplift_assets.results.result import Result
-from uplift_assets.results.verdicts import ONE_LOOK, Looks, decide
+from uplift_assets.results.verdicts import decide
 from uplift_assets.study import Study
-from uplift_assets.study.settings import Limit
+from uplift_assets.study.settings import AS_IT_STANDS, BEST, Limit
 from uplift_assets.totals.sums import Segment, SegmentTotals
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
+    from uplift_assets.uplift.follow_up import FollowUp
+    from uplift_assets.uplift.plan import Plan
     from uplift_assets.uplift.policy.policy import Policy
+
+_LOG = logging.getLogger("uplift_assets")
 
 
 @dataclass(frozen=True, repr=False, eq=False)
 class Evaluation(Result):
     """The tables are plain pandas frames. Printing gives the verdict and the main numbers."""
 
-    policies: dict[str, Any] = field(default_factory=dict)  # by model, what `policy` reads
+    follow_up: "FollowUp | None" = None
+    looks: Looks = ONE_LOOK
     inputs: list[str] = field(default_factory=list)  # files that no output may replace
 
     def __repr__(self) -> str:
@@ -54,28 +62,76 @@ class Evaluation(Result):
 
         write_folder(self, folder, self.inputs)
 
-    def policy(
-        self, model: str, *, budget: float | None = None, subsidy_rate: float | None = None, insist: bool = False
-    ) -> "Policy":
-        """The rule that spends this much by measured cost. With neither limit, the one that the verdict is about.
+    @property
+    def advice(self) -> str | None:
+        """What to do, in words that need no statistics."""
+        return advice(self)
 
-        A trial that failed a check gives none, unless you `insist`.
+    def _asked(self, what: str) -> "FollowUp":
+        if self.follow_up is None:
+            raise InputError(f"A {what} needs an uplift study.")
+        return self.follow_up
+
+    def policy(
+        self,
+        model: str,
+        *,
+        budget: float | Literal["best"] | None = None,
+        total_budget: float | None = None,
+        subsidy_rate: float | None = None,
+        insist: bool = False,
+    ) -> "Policy":
+        """The rule that spends this much by measured cost. With no limit, the one that the verdict is about.
+
+        `model` may also be `best_mix` or `flat`. A trial that failed a check gives none, unless you `insist`.
         """
-        if model not in self.study.models:
-            raise InputError(f"{model!r} is not a model. {suggestion(model, self.study.models)}")
-        if model not in self.policies:
-            raise InputError('A policy needs an uplift study with "ras" among estimate.curves.')
-        limits = [] if budget is None else [Limit("budget", budget)]
-        limits += [] if subsidy_rate is None else [Limit("subsidy_rate", subsidy_rate)]
-        if len(limits := limits or self.study.spending_limits[:1]) != 1:
-            raise InputError("A policy needs one limit: give a budget or a subsidy rate.")
+        follow_up, limit = self._asked("policy"), _one_limit(self.study, model, budget, total_budget, subsidy_rate)
         if self.failed_checks and not insist:
             raise InputError(
                 f"The trial failed {listing(self.failed_checks)}, so a policy from it may miss its budget and its "
                 "gain. Mend that first, or insist: `insist=True` in Python, `--insist` on the command line."
             )
-        policy: Policy = self.policies[model].policy_at(limits[0])
+        policy = follow_up.policy(model, limit)
+        broken = self.guardrails.query("model == @model and bound == 'broken'")["outcome"]
+        if len(broken):
+            note = f"Where the verdict is read, {model} breaks the guardrail on {listing(broken)}."
+            policy = policy.model_copy(update={"warnings": [*(policy.warnings or []), note]})
+        for note in policy.warnings or []:
+            _LOG.warning(note)
         return policy.made_from(self.inputs)
+
+    def plan(
+        self,
+        gain: float | None = None,
+        power: float = 0.8,
+        *,
+        rows: float | None = None,
+        days: float | None = None,
+        model: str | None = None,
+    ) -> "Plan":
+        """The next trial: the rows that show a true `gain` over the baseline, or the least gain that a size shows."""
+        from uplift_assets.uplift.plan import Wish
+
+        return self._asked("plan").plan(self, self.looks, Wish(gain, power, rows, days, model))
+
+
+def _one_limit(
+    study: Study, model: str, budget: float | str | None, total: float | None, subsidy_rate: float | None
+) -> Limit:
+    limits = [] if subsidy_rate is None else [Limit("subsidy_rate", subsidy_rate)]
+    if isinstance(budget, str) and budget != "best":
+        raise InputError(f'A budget is a number or "best", not {budget!r}.')
+    if budget is not None:
+        limits.append(BEST if isinstance(budget, str) else Limit("budget", budget))
+    if total is not None:
+        if not study.decision.population:
+            raise InputError("A total budget needs decision.population, the number of units that the money is for.")
+        limits.append(Limit("budget", total / study.decision.population))
+    if not limits and (usual := study.verdict_limit or (study.is_rule(model) and AS_IT_STANDS)):
+        return usual
+    if len(limits) != 1:
+        raise InputError("A policy needs one limit: give a budget or a subsidy rate.")
+    return limits[0]
 
 
 def evaluate_totals(
@@ -86,5 +142,5 @@ def evaluate_totals(
     assert isinstance(overall, SegmentTotals)
     estimates = estimate_tables(method, study, chain([overall], rest))
     result = Result.of(study, overall, estimates, decide(method, study, overall, estimates, looks))
-    policies = method.policies(method.read(study, overall)) if method.policies else {}
-    return Evaluation(**vars(result), policies=policies, inputs=inputs)
+    follow_up = method.follow_up(study, overall) if method.follow_up else None
+    return Evaluation(**vars(result), follow_up=follow_up, looks=looks, inputs=inputs)

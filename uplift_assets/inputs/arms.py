@@ -62,7 +62,13 @@ def lookalike_faults(table: Table, counts: dict[str, int]) -> Iterator[str]:
 
 
 def _declared(study: Study) -> dict[str, str]:
-    labels = [*study.decision.arm_mix, *study.data.shares, *study.cost.rates, study.data.control or ""]
+    labels = [
+        *study.decision.arm_mix,
+        *study.data.shares,
+        *study.cost.fixed_by_arm,
+        *study.cost.rates,
+        study.data.control or "",
+    ]
     return {arm_key(label): tidy_label(label) for label in labels}
 
 
@@ -114,7 +120,7 @@ def prediction_columns(study: Study, model: str, arms: Arms) -> dict[str, list[s
     keys = [arm_key(label) for label in arms.labels]
     columns: dict[str, list[str | None]] = {}
     for prediction in spec.predictions():
-        is_per_arm = ANY_ARM in prediction.column or spec.is_long
+        is_per_arm = ANY_ARM in prediction.column or spec.is_long or spec.is_rule
         names = [prediction_name(model, prediction.target, key if is_per_arm else "") for key in keys]
         columns[prediction.target] = [names[0] if prediction.includes_control else None, *names[1:]]
     return columns
@@ -122,6 +128,8 @@ def prediction_columns(study: Study, model: str, arms: Arms) -> dict[str, list[s
 
 def prediction_faults(study: Study, model: str, arms: Arms, columns: list[str], table: Table) -> Iterator[str]:
     spec = study.models[model]
+    if spec.is_rule:  # `rule_faults` judges its arms
+        return
     header = [name for part in table.parts for name in part.part.header if name]
     for prediction in spec.predictions():
         source, names = prediction.column, prediction_columns(study, model, arms)[prediction.target]

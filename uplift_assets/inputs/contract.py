@@ -22,6 +22,7 @@ _BATCH_CELLS = 4_000_000  # some 32 MB. Each call of Pandera has a fixed cost, s
 _FILL_IN = "Fill these in, or remove the rows."
 _IF_EMPTY = {
     "outcome": "An empty outcome is not a zero: write 0 where nothing happened, or remove the rows.",
+    "assignment": "A rule names an arm in every row: write control's label for those who get nothing.",
     "day": "Write dates as YYYY-MM-DD, or set data.date_format.",
     "unit": f"{_FILL_IN} Export long ids as text: as numbers they lose their last digits.",
     "client": f"{_FILL_IN} Export long ids as text: as numbers they lose their last digits.",

@@ -9,7 +9,7 @@ from typing import Literal
 from uplift_assets.errors import listing, suggestion
 from uplift_assets.study import Study
 from uplift_assets.study.labels import arm_key, name_key
-from uplift_assets.study.models import ANY_ARM
+from uplift_assets.study.models import ANY_ARM, RuleModel
 
 Kind = Literal["number", "id", "label", "arm", "date"]
 
@@ -68,7 +68,15 @@ def trial_fields(study: Study) -> list[Field]:
     ]
 
 
+def assignment_name(model: str) -> str:
+    """A rule's column of arms in the validated rows."""
+    return f"assignment:{model}"
+
+
 def prediction_fields(study: Study, name: str) -> list[Field]:
+    if isinstance(rule := study.models[name], RuleModel):
+        setting = f"models.{name}.assignment"
+        return [Field(assignment_name(name), rule.assignment, "arm", setting)] if rule.assignment else []
     return [
         Field(
             prediction_name(name, prediction.target), prediction.column, "number", f"models.{name}.{prediction.setting}"

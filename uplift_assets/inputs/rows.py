@@ -14,6 +14,7 @@ from uplift_assets.inputs.arms import (
     prediction_columns,
     prediction_faults,
 )
+from uplift_assets.inputs.assignments import rule_faults
 from uplift_assets.inputs.contract import find_faults
 from uplift_assets.inputs.events import UNDATED, Reach, repeated_rows, sum_events
 from uplift_assets.inputs.failures import reading_errors
@@ -130,6 +131,7 @@ def widen(warehouse: Warehouse, study: Study, table: Table) -> str:
         spellings.setdefault(arm_key(spelling), []).append(spelling)
     key = _key(table, "unit", "day")
     columns = [f"min({name}) as {name}" for name in ("client", "weight") if name in table.fields]
+    columns += [f"min({quoted(name)}) as {quoted(name)}" for name in table.fields if name.startswith("segment:")]
     columns += [
         f"max(if(arm in {literal(written)}, {quoted(name)}, null)) as {quoted(name + arm)}"
         for name, field in table.fields.items()
@@ -145,6 +147,8 @@ def own_sources(study: Study, frames: Mapping[str, Any]) -> dict[str, Source]:
     for name in frames:
         if name not in study.models:
             raise InputError(f"`predictions` has a frame for {name!r}, not a model. {suggestion(name, study.models)}")
+        if not prediction_fields(study, name):
+            raise InputError(f"`predictions` has a frame for {name!r}, which gives everybody one arm. Leave it out.")
         if not study.data.unit:
             raise InputError("`predictions` needs data.unit: tables are joined on an id, never on a row's position.")
     sources = {}
@@ -168,8 +172,6 @@ def read_rows(
     events: Source | None = None,
 ) -> Rows:
     """Read, join and validate, or raise one InputError with every fault."""
-    if dates and not study.data.date:
-        raise InputError("Choosing dates needs data.date, the column that holds the date.")
     others = own_sources(study, frames or {})
     names = [path for each in (source, events, *others.values()) if each for path in each.paths[:3] or [each.name]]
     with reading_errors(", ".join(names)):
@@ -192,7 +194,10 @@ def _validated(study: Study, joined: Joined, dates: Dates) -> Rows:
         unused = {name for name in columns if name.startswith("prediction:")}
         if arms.labels and arm_key(arms.labels[0]) == arm_key(study.data.control or ""):
             for name in study.models:
-                faults += prediction_faults(study, name, arms, columns, joined.own_files.get(name, main))
+                table = joined.own_files.get(name, main)
+                faults += prediction_faults(study, name, arms, columns, table)
+                if not dates or study.cost.rates or study.data.shares:  # else these dates may just lack the arm
+                    faults += rule_faults(study, name, [*arms.labels, *arms.absent], table)
         for name in study.models:
             unused -= {column for names in prediction_columns(study, name, arms).values() for column in names}
     faults += find_faults(study, main, _key(main, "unit", "day"), unused)

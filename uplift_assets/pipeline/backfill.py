@@ -116,6 +116,9 @@ def _latest(graph: Graph, days: list[Day]) -> list[str]:
         lines += [f"{r.verdict.upper()}: {r.reason}" for r in verdicts.itertuples() if r.baseline == study.baseline]
         said, concerns = " ".join(lines), checks[checks["status"].isin(["fail", "warn"])]
         lines += [f"{r.check} ({r.status}): {r.detail}" for r in concerns.itertuples() if r.detail not in said]
+        provenance = store.provenance(Entry(span, "verdicts", day))
+        if provenance and provenance.about.get("advice"):
+            lines.append(f"WHAT TO DO: {provenance.about['advice']}")
         lines.append("")
         for table in (POLICY, REPORT):
             if day in store.days(span, table):

@@ -19,6 +19,7 @@ date = "day"
 arm = "discount"
 control = "0%"
 outcomes = ["gmv", "orders"]
+ratios = {{ order_value = ["gmv", "orders"] }}
 shares = {{ "0%" = 0.5, "10%" = 0.3, "20%" = 0.2 }}
 
 [cost]
@@ -34,6 +35,12 @@ predicted.gmv = "challenger_{{arm}}"
 [decision]
 subsidy_rates = [0.05]
 budgets = [0.5, 2.0]
+value = 0.5            # half of the GMV is margin
+population = 1_000_000 # rides in a month
+currency = "EUR"
+
+[guardrails]
+order_value = {{ min = -1.0 }}
 
 [schedule]
 start = 2026-12-01
@@ -51,7 +58,9 @@ def write_demo(folder: Path) -> Path:
             raise InputError(f"{folder} holds a study of its own. Give the demo an empty folder.")
         with replacing(study) as draft:
             draft.write_text(_STUDY, encoding="utf-8")
-    trial = simulate_trial(70_000, arms=3, shares=[0.5, 0.3, 0.2], days=14, first_day=date(2026, 12, 1))
+    trial = simulate_trial(
+        70_000, arms=3, shares=[0.5, 0.3, 0.2], days=14, first_day=date(2026, 12, 1), responsiveness=2.5
+    )
     for day, rows in trial.rows.groupby("day"):
         if not (path := folder / "trial" / f"day={day:%Y-%m-%d}" / "rows.parquet").exists():
             with replacing(path) as draft:

@@ -45,7 +45,7 @@ class Change:
         shared, has_changed = [name for name in new_columns if name in old_columns], False
         if model := self._model_that_lost_predictions(shared):
             gone = f"all of {model}'s predictions for this day"
-            shared = [name for name in shared if not name.startswith("prediction:")]
+            shared = [name for name in shared if not name.startswith(("prediction:", "assignment:"))]
         elif "event_count" in shared and self._lost_events():
             gone, has_changed = "all of this day's events", self._other_events_changed()
             shared = [name for name in shared if name not in ("event_count", *event_sources(self.study))]

@@ -20,6 +20,7 @@ from uplift_assets.results.checks import Finding
 from uplift_assets.results.result import Result
 from uplift_assets.results.tables import SCHEMAS, main_rows, records, rows_of, verdict_comparisons
 from uplift_assets.study import Study
+from uplift_assets.uplift.policy.policy import Policy
 
 COLUMN_SCHEMA = "dagster/column_schema"
 ROW_COUNT = "dagster/row_count"
@@ -85,11 +86,17 @@ def _answer(result: Result) -> dict[str, Any]:
     return {"verdict": dg.MetadataValue.md("\n\n".join(markdown_text(notice.text) for notice in notices))}
 
 
+def _policy(rule: Policy) -> dict[str, Any]:
+    numbers = {"spend": rule.expected_spend, "spend: low": rule.spend_low, "spend: high": rule.spend_high}
+    numbers |= {"gain": rule.expected_gain, "net gain": rule.expected_net_gain}
+    shares = zip(rule.arms, rule.expected_shares or [], strict=True)
+    return _numbers(numbers | {f"share: {arm}": share for arm, share in shares})
+
+
 def metadata(store: Store, entry: Entry, asset: str, made: Made) -> dict[str, Any]:
     result = made.result
     if asset == POLICY:
-        about = made.about
-        return {"model": about["model"], "why": about["why"], **_numbers({k: about[k] for k in ("spend", "gain")})}
+        return made.about | _policy(made.policy)
     if result is None:
         with store.parquet(entry.name) as file:
             return _shape(file.schema_arrow, file.metadata.num_rows)
@@ -97,8 +104,10 @@ def metadata(store: Store, entry: Entry, asset: str, made: Made) -> dict[str, An
         return {**_answer(result), **_picture(result), "summary": dg.MetadataValue.md(as_markdown(result))}
     count = {ROW_COUNT: len(getattr(result, entry.table))}
     if asset == VERDICT:
+        said = {"what to do": made.about["advice"], "next trial": made.plan}
         return (
             _answer(result)
+            | {label: dg.MetadataValue.md(markdown_text(text)) for label, text in said.items() if text}
             | _differences(result.verdicts[result.verdicts["baseline"] == result.study.baseline])
             | count
         )

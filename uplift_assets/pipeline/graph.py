@@ -120,13 +120,19 @@ class Graph:
     def _decisions(self, span: Span, estimates: list[Asset]) -> list[Asset]:
         study, method = self.study, self.method
         tables, totals = [Parent(asset.name) for asset in estimates], Parent(method.totals_asset)
-        about = "The answer, and whether the data can be trusted; stored as `verdicts` and `checks`."
+        about = "The answer, and whether the data can be trusted; stored as `verdicts`, `guardrails` and `checks`."
         if not span.looks(study):
             about = f"The checks alone, stored as `checks`. The answer is in `{self.spans[-1].name}/verdict`."
-        judges = ["uplift_assets.results.verdicts", *(check.judge.__module__ for check in method.checks_for(study))]
+        judges = [
+            "uplift_assets.results.verdicts",
+            "uplift_assets.results.advice",
+            *(check.judge.__module__ for check in method.checks_for(study)),
+        ]
         page = ["uplift_assets.report.page"]
         assets = [
-            Asset(VERDICT, VERDICT, about, [totals, *tables], ["verdicts", "checks"], Stage.VERDICT, judges),
+            Asset(
+                VERDICT, VERDICT, about, [totals, *tables], ["verdicts", "guardrails", "checks"], Stage.VERDICT, judges
+            ),
             Asset(
                 REPORT,
                 REPORT,
@@ -137,9 +143,9 @@ class Graph:
                 page,
             ),
         ]
-        if method.policies and span.looks(study) and study.spending_limits and "ras" in study.estimate.curves:
+        if method.follow_up and span.looks(study) and study.verdict_limit and "ras" in study.estimate.curves:
             about = "The rule to deploy: the winner's, or else the baseline's. A trial that failed a check gives none."
-            modules = [method.policies.__module__, "uplift_assets.results.result"]
+            modules = [method.follow_up.__module__, "uplift_assets.results.result"]
             assets.append(Asset(POLICY, POLICY, about, [totals, Parent(VERDICT)], [POLICY], Stage.VERDICT, modules))
         return assets
 

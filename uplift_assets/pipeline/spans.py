@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from uplift_assets.results.verdicts import ONE_LOOK, Looks
+from uplift_assets.results.differences import ONE_LOOK, Looks
 from uplift_assets.study import Study
 from uplift_assets.study.dates import ALL_DATES, Dates, days_between
 

@@ -10,6 +10,7 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
+from uplift_assets.errors import InputError
 from uplift_assets.evaluation.totals import totals_metadata
 from uplift_assets.inputs.rows import Rows, held_rows
 from uplift_assets.pipeline.graph import AGGREGATES, ESTIMATES, POLICY, REPORT, ROWS, TOTALS, VERDICT, Graph, window_sql
@@ -18,6 +19,7 @@ from uplift_assets.pipeline.rows import select_stored
 from uplift_assets.pipeline.spans import DAY, Day, Span
 from uplift_assets.pipeline.store import Entry, Store, write_parquet
 from uplift_assets.report.page import report_html
+from uplift_assets.results.advice import advice
 from uplift_assets.results.estimates import Estimates, estimate_tables
 from uplift_assets.results.result import Result, model_to_deploy
 from uplift_assets.results.tables import SCHEMAS, table_from_rows
@@ -27,6 +29,7 @@ from uplift_assets.study.dates import Dates
 from uplift_assets.totals.parquet import read_totals, write_totals
 from uplift_assets.totals.segments import EVERY_ROW
 from uplift_assets.totals.sums import Segment, SegmentTotals
+from uplift_assets.uplift.plan import Wish
 from uplift_assets.warehouse.database import Warehouse, file_list, open_warehouse
 from uplift_assets.warehouse.resources import Allowance
 
@@ -37,7 +40,9 @@ ParquetContent = Callable[[Path, Provenance], None]
 class Made:
     contents: dict[str, ParquetContent | str | None]  # by table; None where there is nothing to publish
     about: dict[str, Any] = field(default_factory=dict)  # kept with the provenance
-    result: Result | None = None  # for the UI to show
+    result: Result | None = None  # for the UI to show, as are these:
+    policy: Any = None
+    plan: str | None = None
 
 
 @dataclass(frozen=True)
@@ -156,7 +161,18 @@ def verdict(parents: Parents) -> Iterator[Made]:
     result = Result.of(study, overall, found, decision)
     dates = [day and str(day) for day in (result.dates.first, result.dates.last)]
     contents = {name: partial(result_table, name, table) for name, table in decision._asdict().items()}
-    yield Made({**contents}, {"dates": dates, "rows": result.rows, "clients": result.clients}, result)
+    about = {"dates": dates, "rows": result.rows, "clients": result.clients, "advice": advice(result)}
+    yield Made({**contents}, about, result, plan=_next_trial(parents, overall, result))
+
+
+def _next_trial(parents: Parents, overall: SegmentTotals, result: Result) -> str | None:
+    follow_up, looks = parents.graph.method.follow_up, parents.span.looks(parents.study)
+    if not (follow_up and looks):
+        return None
+    try:
+        return str(follow_up(parents.study, overall).plan(result, looks, Wish()))
+    except InputError as why_not:
+        return str(why_not)
 
 
 @contextmanager
@@ -171,13 +187,12 @@ def report(parents: Parents) -> Iterator[Made]:
 def policy(parents: Parents) -> Iterator[Made]:
     study, method = parents.study, parents.graph.method
     model, why = model_to_deploy(study, parents.decision())
-    if model is None or method.policies is None:
+    if model is None or method.follow_up is None:
         yield Made({POLICY: None}, {"why": why})
         return
     overall, _ = parents.totals()
-    rule = method.policies(method.read(study, overall))[model].policy_at(study.spending_limits[0])
-    about = {"why": why, "model": model, "spend": rule.expected_spend, "gain": rule.expected_gain}
-    yield Made({POLICY: rule.to_json()}, about)
+    rule = method.follow_up(study, overall).policy(model, study.verdict_limit)
+    yield Made({POLICY: rule.to_json()}, {"why": why, "model": model, "says": str(rule)}, policy=rule)
 
 
 STEPS = {AGGREGATES: aggregates, TOTALS: totals, ESTIMATES: estimates, VERDICT: verdict, REPORT: report, POLICY: policy}

@@ -5,10 +5,14 @@ from typing import Any
 
 from uplift_assets.errors import counted
 from uplift_assets.results import words
+from uplift_assets.results.advice import advice
+from uplift_assets.results.differences import Range
+from uplift_assets.results.guardrails import allowed_text
+from uplift_assets.results.money import amount, for_whom
 from uplift_assets.results.result import Result
 from uplift_assets.results.tables import Row, main_rows, records
 from uplift_assets.study.losses import FORECAST_METRICS
-from uplift_assets.study.settings import Measure
+from uplift_assets.study.settings import AS_IT_STANDS, Limit, Measure
 
 MOST_ROWS = 300
 
@@ -30,10 +34,7 @@ class Table:
 
 
 def _cell(row: Row | None, *, signed: bool = False) -> str:
-    if row is None:
-        return "–"
-    numbers = (float("nan") if row[name] is None else row[name] for name in ("estimate", "low", "high"))
-    return words.with_interval(*numbers, signed=signed)
+    return words.with_interval(*Range.of(row or {}), signed=signed)
 
 
 def _spaced(name: str) -> str:
@@ -71,7 +72,10 @@ class Blocks:
         ]
         if not notices:
             why = "In a scheduled study only the longest window carries one." if self.study.challengers else ""
-            notices.append(Notice("undecided", "no verdict", why or "There is no second model to compare with."))
+            alone = "There is no second model to compare with." if self.study.models else "The study has no model."
+            notices.append(Notice("undecided", "no verdict", why or alone))
+        if to_do := advice(self.result):
+            notices.append(Notice("advice", "what to do", to_do))
         said = " ".join(notice.text for notice in notices)
         for status, label in (("fail", "check {} failed"), ("warn", "warning from {}")):
             notices += [
@@ -85,16 +89,44 @@ class Blocks:
         return notices
 
     def summary(self) -> list[Table]:
-        return [table for table in (self.verdicts(), self.models()) if table.rows]
+        tables = [self.verdicts(), self.guardrails(), self.models() if self.study.models else self.arms()]
+        return [table for table in tables if table.rows]
 
     def verdicts(self) -> Table:
         rows = [[r["model"], r["baseline"], _spaced(r["verdict"]), _cell(r, signed=True)] for r in self._verdicts]
-        return Table(
-            f"Difference in {words.verdict_quantity(self.study)}",
-            ["model", "against", "verdict", "difference"],
-            rows,
-            3,
-        )
+        header = ["model", "against", "verdict", "difference"]
+        has_rule = any(map(self.study.is_rule, self.study.models)) and not self.study.verdict_limit
+        note = "A rule and its rival are both read at the rule's spend." if has_rule else ""
+        if any(r["wins_from"] is not None for r in self._verdicts):
+            header.append("wins at budgets")
+            for row, r in zip(rows, self._verdicts, strict=True):
+                row.append(
+                    "–" if r["wins_from"] is None else " to ".join(words.digits(r[e]) for e in ("wins_from", "wins_to"))
+                )
+        return Table(f"Difference in {words.verdict_quantity(self.study)}", header, rows, 3, note)
+
+    def guardrails(self) -> Table:
+        rows = [
+            [
+                r["model"],
+                r["outcome"],
+                allowed_text(self.study.guardrails[r["outcome"]]),
+                r["bound"],
+                _cell(r, signed=True),
+            ]
+            for r in records(self.result.guardrails)
+        ]
+        return Table("Guardrails", ["model", "outcome", "allowed", "bound", "change"], rows, 4)
+
+    def arms(self) -> Table:
+        study = self.study
+        objective, *others = study.reported or [""]
+        columns = {f"{objective} gain": ("ate", objective), "cost": ("arm_cost", None), "ROI": ("arm_roi", objective)}
+        columns |= {"net gain": ("arm_net_gain", objective)} if study.decision.value else {}
+        columns |= {f"{outcome} gain": ("ate", outcome) for outcome in others}
+        arms = dict.fromkeys(measure.arm for _, measure in self._metrics if measure.metric == "ate")
+        rows = [[str(arm), *(_cell(self.metric("flat", *key, arm)) for key in columns.values())] for arm in arms]
+        return Table("Each arm, given to everybody", ["arm", *columns], rows, note="Per unit, against control.")
 
     def models(self) -> Table:
         study, outcome = self.study, self.study.objective
@@ -102,11 +134,13 @@ class Blocks:
         if study.kind == "forecast":
             columns = {metric.label: (name, outcome) for name, metric in FORECAST_METRICS.items()}
         else:
-            columns = {
-                f"gain at {words.place(axis, at)}": ("gain", outcome, None, axis, at)
-                for axis, at in study.spending_limits[:1]
-            }
-            columns |= {"RAS gain": ("ras_gain", outcome), "RAS-AUCC": ("ras_aucc", outcome), "Qini": ("qini", outcome)}
+            columns = {}
+            if limit := study.verdict_limit:
+                columns[f"gain at {words.place(study, *limit)}"] = ("gain", outcome, None, *limit)
+                columns["net gain"] = ("net_gain", outcome, None, *limit)
+            columns |= {"RAS gain": ("ras_gain", outcome), "RAS-AUCC": ("ras_aucc", outcome)}
+            if not study.decision.value:
+                columns["Qini"] = ("qini", outcome)
         table = self._by_model("Each model", columns)
         if study.kind == "forecast":
             table.header.append("rows predicted")
@@ -133,26 +167,61 @@ class Blocks:
 
     def budgets(self) -> Table:
         study, rows = self.study, []
-        objective, *others = study.data.outcomes or [""]
-        columns = {
-            "spent": ("spent", None),
-            f"{objective} gain": ("gain", objective),
+        objective, *others = study.reported or [""]
+        columns = {"spent": ("spent", None), f"{objective} gain": ("gain", objective)}
+        columns |= {"net gain": ("net_gain", objective)} if study.decision.value else {}
+        columns |= {
             "ROI": ("roi", objective),
             "over flat": ("lift", objective),
             "promised": ("promised_gain", objective),
-            **{f"{outcome} gain": ("gain", outcome) for outcome in others},
         }
-        for axis, at in study.spending_limits:
-            for model in [*study.models, "best_mix", "flat"]:
-                found = {label: self.metric(model, *key, None, axis, at) for label, key in columns.items()}
+        columns |= {f"{outcome} gain": ("gain", outcome) for outcome in others}
+        for limit in [*study.readings, AS_IT_STANDS]:
+            for number, model in enumerate(self._read_at(limit)):
+                found = {label: self.metric(model, *key, None, *limit) for label, key in columns.items()}
                 cells = [
-                    words.digits(row["estimate"]) if row and label in ("spent", "promised") else _cell(row)
-                    for label, row in found.items()
+                    words.digits(r["estimate"]) if r and name == "promised" else _cell(r) for name, r in found.items()
                 ]
-                if found["spent"]:
-                    rows.append([words.place(axis, at) if model == next(iter(study.models)) else "", model, *cells])
+                rows.append(["" if number else words.place(study, *limit), model, *cells])
         note = "Per unit of the whole population, against giving everybody control."
         return Table("At each budget", ["limit", "model", *columns], rows[:MOST_ROWS], 2, note)
+
+    def _read_at(self, limit: Limit) -> list[str]:
+        return [
+            name for name in [*self.study.models, "best_mix", "flat"] if self.metric(name, "spent", None, None, *limit)
+        ]
+
+    def totals(self) -> Table:
+        study, rows = self.study, []
+        if not study.decision.population:
+            return Table("", [], [])
+        columns = {"spent": ("spent", None), f"{study.objective} gain": ("gain", study.objective)}
+        columns |= {"net gain": ("net_gain", study.objective)} if study.decision.value else {}
+        for limit in study.readings:
+            for number, model in enumerate(self._read_at(limit)):
+                found = [Range.of(self.metric(model, *key, None, *limit) or {}) for key in columns.values()]
+                cells = [amount(study, each, None, interval=True) for each in found]
+                rows.append(["" if number else words.place(study, *limit), model, *cells])
+        title = f"In all, {for_whom(study)}" + (f", in {study.decision.currency}" if study.decision.currency else "")
+        return Table(title, ["limit", "model", *columns], rows[:MOST_ROWS], 2)
+
+    def segments(self) -> Table:
+        study, limit, metrics = self.study, self.study.verdict_limit, self.result.metrics
+        if not (limit and study.data.segments):
+            return Table("", [], [])
+        columns = {"spent": ("policy_spent", None), f"{study.objective} gain": ("policy_gain", study.objective)}
+        columns |= {"net gain": ("policy_net_gain", study.objective)} if study.decision.value else {}
+        found = {
+            (r["segment"], r["model"], r["metric"], r["outcome"]): r
+            for r in records(metrics[metrics["metric"].str.startswith("policy_") & (metrics["resample"] == "client")])
+            if (r["axis"], r["at"]) == limit and r["segment"] != "all" and r["model"] in (*study.models, study.baseline)
+        }
+        rows = [
+            [segment, model, *(_cell(found.get((segment, model, *key))) for key in columns.values())]
+            for segment, model in dict.fromkeys(key[:2] for key in found)
+        ]
+        note = f"Per unit of each segment, under the one policy of all rows at {words.place(study, *limit)}."
+        return Table("What the policy does in each segment", ["segment", "model", *columns], rows[:MOST_ROWS], 2, note)
 
     def checks(self) -> Table:
         rows = [[r["check"], r["model"] or "", _spaced(r["status"]), r["detail"]] for r in self._checks]

@@ -61,8 +61,17 @@ class Canvas:
         return "#" + "".join(f"{round(np.interp(depth, stops, channel)):02x}" for channel in _VIRIDIS.T)
 
     def model_line(self, model: str, points: Points, *, band: bool = True, **extra: Any) -> list[Figure]:
-        shade = min(_SHADE, 2 * _SHADE / len(self.study.models))  # many bands must not hide the lines
+        shade = min(_SHADE, 2 * _SHADE / max(len(self.study.models), 1))  # many bands must not hide the lines
+        if self.study.is_rule(model) and points and "mode" not in extra:
+            return self._rule_point(model, points)
         return line(model, points, *self.pen(model), shade=shade if band else 0, **extra)
+
+    def _rule_point(self, model: str, points: Points) -> list[Figure]:
+        end = {name: values[-1:] for name, values in points.items()}
+        colour = self.pen(model)[0]
+        marker = {"color": colour, "size": 11, "symbol": "diamond"}
+        bars = whiskers(end["y"], end["low"], end["high"]) | {"color": colour}
+        return line(model, end, colour, shade=0, mode="markers", marker=marker, error_y=bars, cliponaxis=False)
 
 
 def line(

@@ -8,6 +8,7 @@ import pandas as pd
 
 from uplift_assets.report.canvas import GREY, Canvas, Figure, Points, figure, line, plain, rule, whiskers
 from uplift_assets.results import words
+from uplift_assets.results.findings import WHOLE_BAND
 from uplift_assets.results.tables import verdict_comparisons
 from uplift_assets.stats.paths import divide
 
@@ -22,8 +23,10 @@ def _gain_title(canvas: Canvas, outcome: str) -> str:
 
 
 def _limit_rules(canvas: Canvas, axis: str, widest: float) -> list[Figure]:
-    limits = [at for kind, at in canvas.study.spending_limits if kind == axis and at <= widest]
-    return [rule("x", at, "" if place else f" {words.place(axis, at)}") for place, at in enumerate(limits)]
+    limits = [at for kind, at in canvas.study.spending_limits if kind == axis and at is not None and at <= widest]
+    return [
+        rule("x", at, "" if place else f" {words.place(canvas.study, axis, at)}") for place, at in enumerate(limits)
+    ]
 
 
 def _shown(points: Points, against: str, show: str) -> Points:
@@ -32,6 +35,11 @@ def _shown(points: Points, against: str, show: str) -> Points:
         cost = np.where(points["x"] > 0.03 * points["x"].max(), points["x"], 0)
         points = points | {name: divide(points[name], cost) for name in ("y", "low", "high")}
     return points | {"x": points["subsidy_rate"]} if points and against == "subsidy rate" else points
+
+
+def _ras_points(canvas: Canvas, model: str, outcome: str, against: str) -> Points:
+    in_own_order = canvas.points("ras_at_rate", model, outcome) if against == "subsidy rate" else {}
+    return in_own_order or canvas.points("ras", model, outcome)
 
 
 def ras(canvas: Canvas) -> Variants:
@@ -44,7 +52,7 @@ def ras(canvas: Canvas) -> Variants:
             trace
             for model in [*study.models, *(["flat"] if show == "ROI" else ["flat", "best_mix"])]
             for trace in canvas.model_line(
-                model, _shown(canvas.points("ras", model, outcome), against, show), band=model in study.models
+                model, _shown(_ras_points(canvas, model, outcome, against), against, show), band=model in study.models
             )
         ]
         arms = {arm: _shown(canvas.points("arms", "flat", outcome, arm), against, show) for arm in canvas.treated}
@@ -72,11 +80,22 @@ def ras(canvas: Canvas) -> Variants:
         )
 
 
+def net_gain(canvas: Canvas) -> Variants:
+    study = canvas.study
+    traces = [
+        trace
+        for model in [*study.models, "flat"]
+        for trace in canvas.model_line(model, canvas.points("net_gain", model, study.objective), band=model != "flat")
+    ]
+    rules = _limit_rules(canvas, "budget", max((trace["x"].max() for trace in traces), default=0))
+    yield {}, figure(traces, _COST, "net gain per unit", shapes=rules)
+
+
 def difference(canvas: Canvas) -> Variants:
     study = canvas.study
     for baseline in dict.fromkeys([study.baseline, "flat", "best_mix"]):
-        curves = {model: canvas.points("difference", model, study.objective, "", baseline) for model in study.models}
-        traces = [trace for model, points in curves.items() for trace in canvas.model_line(model, points)]
+        curves = {model: canvas.points(WHOLE_BAND, model, study.objective, "", baseline) for model in study.models}
+        traces = [trace for model, points in curves.items() for trace in canvas.model_line(model, points, mode="lines")]
         rules = _limit_rules(canvas, "budget", max((trace["x"].max() for trace in traces), default=0))
         title = f"difference in {_gain_title(canvas, study.objective)}"
         yield {"against": baseline}, figure(traces, f"budget ({_COST})", title, shapes=rules)
@@ -216,8 +235,8 @@ def trend(canvas: Canvas) -> Variants:
     study, days = canvas.study, canvas.result.trend.pivot(index="date", columns="model", values="estimate")
     if len(days) < 2:
         return
-    levels = days[list(dict.fromkeys([*study.models, study.baseline]))]
-    changes = days[study.challengers].sub(days[study.baseline], axis=0)
+    levels = days.filter(list(dict.fromkeys([*study.models, study.baseline])))  # with no limit, a rule has no value
+    changes = days.filter(study.challengers).sub(days[study.baseline], axis=0)
     for show, table in ((f"difference from {study.baseline}", changes), ("each model", levels)):
         mode = "lines+markers" if len(days) < 60 else "lines"
         traces = [

@@ -10,6 +10,7 @@ from uplift_assets.files.atomic import AnyPath, replacing
 from uplift_assets.files.release import VERSION
 from uplift_assets.files.spreadsheet import write_csv
 from uplift_assets.report.page import report_html
+from uplift_assets.results.advice import advice
 from uplift_assets.results.result import Result
 from uplift_assets.results.tables import TABLES, records
 
@@ -23,13 +24,16 @@ _PRIVATE = {
 
 
 def result_json(result: Result) -> str:
-    tables = {name: records(getattr(result, name)) for name in ("verdicts", "checks", "metrics", "comparisons")}
+    tables = {
+        name: records(getattr(result, name)) for name in ("verdicts", "guardrails", "checks", "metrics", "comparisons")
+    }
     about = {
         "format": 1,
         "uplift_assets": VERSION,
         "study": result.study.model_dump(mode="json", exclude_defaults=True, exclude=_PRIVATE),  # type: ignore[arg-type]
         "first_date": result.dates.first,
         "last_date": result.dates.last,
+        "advice": advice(result),
         "rows": result.rows,
         "clients": result.clients,
     }

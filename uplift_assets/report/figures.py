@@ -33,9 +33,14 @@ CHARTS = {
         "Higher is better. Each labelled point gives everybody that one arm; a model earns its keep above them.",
         charts.ras,
     ),
+    "net_gain": Chart(
+        "What is left after the cost",
+        "Above zero it pays. A line's top is partly luck, so the table's figure for the best budget is lower.",
+        charts.net_gain,
+    ),
     "difference": Chart(
         "The difference along the budget",
-        "Where the whole band is above zero, the model wins at that budget.",
+        "Where the whole band is above zero, the model wins at that budget. The band holds at all budgets together.",
         charts.difference,
     ),
     "arm_mix": Chart(

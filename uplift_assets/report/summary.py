@@ -3,6 +3,8 @@
 import re
 import textwrap
 
+import pandas as pd
+
 from uplift_assets.report.blocks import Blocks, Table
 from uplift_assets.results.result import Result
 
@@ -24,6 +26,11 @@ def _text_table(table: Table) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     return "\n".join([printable(table.title), *lines])
+
+
+def profile_text(profile: pd.DataFrame) -> str:
+    rows = [[*labels, f"{units:,}", f"{share:.1%}"] for *labels, units, share in profile.itertuples(index=False)]
+    return _text_table(Table("Who gets which arm", list(profile.columns), rows))
 
 
 def markdown_table(table: Table) -> str:

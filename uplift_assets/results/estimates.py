@@ -11,7 +11,7 @@ import pyarrow as pa
 from uplift_assets.results.concentration import Concentration
 from uplift_assets.results.findings import Curve, Findings, Statistic, decisive_measure, widening
 from uplift_assets.results.method import Method
-from uplift_assets.results.tables import Row, table_from_columns, table_from_rows
+from uplift_assets.results.tables import Row, table_from_columns, table_from_rows, totals_of
 from uplift_assets.stats.paths import difference
 from uplift_assets.stats.resampling import FEWEST_FOR_INTERVAL, FEWEST_FOR_VERDICT, Bounds, Way
 from uplift_assets.study import Study
@@ -30,11 +30,15 @@ def estimate_tables(method: Method, study: Study, segments: Iterable[Segment]) -
     """Only one segment's replicates are held at a time."""
     rows: dict[str, list[Row]] = {name: [] for name in Estimates._fields if name != "curves"}
     curves: list[tuple[str, Curve]] = []
+    overall = None
     for totals in segments:
         if isinstance(totals, EmptySegment):
             rows["metrics"] += _empty_rows(study, totals)
             continue
-        findings = method.estimate(method.read(study, totals))
+        findings = method.estimate(method.read(study, replace(totals, overall=overall)))
+        overall = overall or totals
+        share = totals.sample.group_sizes.sum() / overall.sample.group_sizes.sum()
+        units = study.decision.population and study.decision.population * share
         own = [statistic for statistic in findings.statistics if statistic.baseline is None]
         changes = [*_differences(method, study, own), *(each for each in findings.statistics if each.baseline)]
         if totals.name == ALL:
@@ -42,8 +46,8 @@ def estimate_tables(method: Method, study: Study, segments: Iterable[Segment]) -
             for concentration in _concentrations(method, study, findings, changes):
                 own += concentration.statistics()
                 rows["influence"] += concentration.rows()
-        rows["metrics"] += _estimate_rows(study, totals, findings, own)
-        rows["comparisons"] += _estimate_rows(study, totals, findings, changes)
+        rows["metrics"] += _with_totals(method, study, units, _estimate_rows(study, totals, findings, own))
+        rows["comparisons"] += _with_totals(method, study, units, _estimate_rows(study, totals, findings, changes))
         curves += [(totals.name, _with_honest_band(study, curve)) for curve in findings.curves]
     return Estimates(curves=_curves_table(curves), **{name: table_from_rows(name, rows[name]) for name in rows})
 
@@ -132,6 +136,13 @@ def _estimate_rows(study: Study, totals: SegmentTotals, findings: Findings, foun
                 **interval._asdict(),
                 "note": _note(study, way, statistic, interval, is_unstable) or findings.too_thin,
             }
+
+
+def _with_totals(method: Method, study: Study, units: float | None, rows: Iterable[Row]) -> Iterator[Row]:
+    for row in rows:
+        traits = method.metrics.get(row["metric"])
+        adds_up = traits and traits.is_per_unit and row["outcome"] not in study.data.ratios
+        yield row | totals_of(row, units) if adds_up else row
 
 
 def _stacked(replicates: list[np.ndarray], way: Way) -> np.ndarray:

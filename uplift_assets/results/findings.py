@@ -10,6 +10,7 @@ from uplift_assets.study import Study
 from uplift_assets.study.settings import Measure
 
 LIKE_FOR_LIKE = "like_for_like"  # given only where one side is made to spend what the other may leave
+WHOLE_BAND = "difference_band"  # the curve whose band holds at all budgets together
 
 
 class Metric(NamedTuple):
@@ -18,6 +19,8 @@ class Metric(NamedTuple):
     better: Literal["higher", "lower"] | None  # None where neither is
     is_compared: bool = True  # with each rival's, as a paired difference
     is_per_client: bool = False  # a mean over clients, not rows
+    is_per_unit: bool = False  # times the population, it gives a total
+    is_averaged: bool = True  # over the arms too, where each has its own
 
     @property
     def sign(self) -> float:
@@ -71,6 +74,7 @@ def widening(study: Study, *models: str | None) -> float:
 
 
 def decisive_measure(study: Study, model: str, rival: str, compared: set[Measure]) -> Measure:
-    """A model that says where to stop is judged as it would be run, where its rival may stop too."""
+    """A model that says where to stop is judged as it would be run, if its rival may stop too. So is any rule."""
     alike = study.verdict_measure._replace(metric=LIKE_FOR_LIKE)
-    return alike if alike in compared and not any(map(study.is_bare_score, (model, rival))) else study.verdict_measure
+    is_forced = any(map(study.is_bare_score, (model, rival))) and study.verdict_measure in compared
+    return alike if alike in compared and not is_forced else study.verdict_measure

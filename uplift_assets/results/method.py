@@ -32,7 +32,7 @@ class Method:
     metrics: dict[str, Metric]
     checks: list[Check]
     has_curves: bool = False
-    policies: Callable[[Any], dict[str, Any]] | None = None
+    follow_up: Callable[[Study, SegmentTotals], Any] | None = None  # what gives policies and plans
 
     def totals(self, study: Study, rows: Rows, aggregates: Aggregates | None = None) -> Iterator[Segment]:
         aggregates = aggregates or self.aggregate(study, rows, EVERY_ROW)

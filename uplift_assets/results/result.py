@@ -25,12 +25,17 @@ class Result:
     trend: pd.DataFrame
     checks: pd.DataFrame
     verdicts: pd.DataFrame
+    guardrails: pd.DataFrame
 
     @classmethod
     def of(cls, study: Study, totals: SegmentTotals, estimates: Estimates, decision: Decision) -> "Result":
         days = totals.scope.days
         dates = Dates(min(days), max(days)) if days else totals.scope.asked
         return cls(study, dates, totals.rows_used, totals.groups.clients, **estimates._asdict(), **decision._asdict())
+
+    @property
+    def decision(self) -> Decision:
+        return Decision(self.checks, self.verdicts, self.guardrails)
 
     @property
     def failed_checks(self) -> list[str]:
@@ -43,12 +48,12 @@ def _failed(checks: pd.DataFrame) -> list[str]:
 
 def model_to_deploy(study: Study, decision: Decision) -> tuple[str | None, str]:
     """The model that the verdict points to, if any, and why."""
-    checks, verdicts = decision
-    if failed := _failed(checks):
+    verdicts = decision.verdicts
+    if failed := _failed(decision.checks):
         return None, f"The trial failed {listing(failed)}."
     against_baseline = verdicts[verdicts["baseline"] == study.baseline]
     winners = against_baseline[against_baseline["verdict"] == "better"]
     if len(winners):
         model = winners.loc[winners["estimate"].idxmax(), "model"]
         return model, f"{model} beats {study.baseline}."
-    return study.baseline if study.baseline in study.models else None, f"No model has beaten {study.baseline}."
+    return study.baseline, f"No model has beaten {study.baseline}."

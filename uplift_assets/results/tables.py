@@ -21,7 +21,10 @@ _COLUMNS: dict[str, tuple[str, str]] = {
     "metric": ("str", "The metric's name"),
     "outcome": ("str", "The outcome measured"),
     "arm": ("str", "The arm; null for all arms together, or their mean"),
-    "axis": ("str", "What `at` measures: budget, subsidy_rate, top, largest_clients or largest_contributors"),
+    "axis": (
+        "str",
+        "What `at` measures: budget, subsidy_rate, best, baseline, rule, top, largest_clients or largest_contributors",
+    ),
     "at": ("float64", "The place on that axis"),
     "segment": ("str", "all, COLUMN=VALUE or new_clients"),
     "resample": ("str", "What was drawn for the interval: client, day or week"),
@@ -29,6 +32,9 @@ _COLUMNS: dict[str, tuple[str, str]] = {
     "low": ("float64", "The interval's lower end"),
     "high": ("float64", "The interval's upper end"),
     "std_error": ("float64", "The standard deviation of the replicates"),
+    "total": ("float64", "The estimate for the whole of decision.population, or a segment's part of it"),
+    "total_low": ("float64", "The lower end of that"),
+    "total_high": ("float64", "The upper end of that"),
     "rows": ("int64", "Rows used"),
     "clients": ("int64", "Clients among them"),
     "coverage": ("float64", "The share of rows that could be used"),
@@ -45,6 +51,11 @@ _COLUMNS: dict[str, tuple[str, str]] = {
     "detail": ("str", "What was seen and what to do"),
     "verdict": ("str", ", ".join(_VERDICTS)),
     "data_needed": ("float64", "When undecided, roughly how many times the data would settle it"),
+    "wins_from": ("float64", "The least budget of the longest range in which the model is shown to win"),
+    "wins_to": ("float64", "The greatest budget of that range"),
+    "min": ("float64", "The least change that is allowed"),
+    "max": ("float64", "The greatest change that is allowed"),
+    "bound": ("str", "holds, broken or unsettled"),
     "reason": ("str", "The verdict in a sentence"),
     "client": ("str", "The client's id"),
     "size": ("float64", "Its rows, weighted"),
@@ -60,11 +71,13 @@ _COLUMNS: dict[str, tuple[str, str]] = {
 _ALLOWED = {
     "verdict": _VERDICTS,
     "status": ["pass", "warn", "fail", "not_assessable"],
+    "bound": ["holds", "broken", "unsettled"],
     "resample": ["client", "day", "week"],
 }
 _NEVER_NULL = {"metric", "segment", "resample", "curve", "check", "status", "detail", "verdict", "reason"}
 _MEASURE = "metric outcome arm axis at"
-_ESTIMATE = f"{_MEASURE} segment resample estimate low high std_error rows clients coverage note version"
+_TOTALS, _WINS = "total total_low total_high", "wins_from wins_to"
+_ESTIMATE = f"{_MEASURE} segment resample estimate low high std_error rows clients coverage note version {_TOTALS}"
 
 
 def _schema(description: str, names: str) -> pandera.DataFrameSchema:
@@ -90,7 +103,11 @@ SCHEMAS = {
     "checks": _schema("Whether the data can be trusted.", "check model status value limit detail"),
     "verdicts": _schema(
         "Each model against the baseline, flat and best_mix, on the one metric fixed beforehand.",
-        "model baseline verdict metric outcome axis at estimate low high data_needed reason",
+        f"model baseline verdict metric outcome axis at estimate low high data_needed reason {_TOTALS} {_WINS}",
+    ),
+    "guardrails": _schema(
+        "Each challenger's change in each guarded outcome, where the verdict is read.",
+        "model baseline outcome min max estimate low high bound",
     ),
     "influence": _schema(
         "The clients that move the verdict's difference most.", "model baseline metric client size share without"
@@ -119,6 +136,12 @@ def table_from_columns(name: str, columns: Mapping[str, Any]) -> pd.DataFrame:
 
 def table_from_rows(name: str, rows: list[dict[str, Any]]) -> pd.DataFrame:
     return table_from_columns(name, {column: [row.get(column) for row in rows] for column in SCHEMAS[name].columns})
+
+
+def totals_of(numbers: Mapping[str, float], units: float | None) -> Row:
+    """From an estimate per unit and its interval."""
+    ends = {"total": "estimate", "total_low": "low", "total_high": "high"}
+    return {total: units * numbers[name] for total, name in ends.items()} if units else {}
 
 
 def records(table: pd.DataFrame) -> list[Row]:

@@ -40,19 +40,39 @@ def with_interval(estimate: float, low: float, high: float, *, signed: bool = Fa
     return f"{value} ({ends[0]} to {ends[1]})" if width and width > 1e-9 * abs(estimate) else value
 
 
-def place(axis: Any, at: float) -> str:
-    return f"subsidy rate {percent(at)}" if axis == "subsidy_rate" else f"budget {at:g}"
+def money(study: Study, amount: str) -> str:
+    return f"{amount} {study.decision.currency}" if study.decision.currency else amount
 
 
-def verdict_quantity(study: Study) -> str:
-    """The verdict's metric in the user's units."""
+def place(study: Study, axis: Any, at: Any) -> str:
+    if axis == "subsidy_rate":
+        return f"subsidy rate {percent(at)}"
+    if axis != "budget":
+        return {"best": "the best budget", "baseline": f"{study.baseline}'s spend", "rule": "its own spend"}[axis]
+    for total in study.decision.total_budgets:
+        if at == total / (study.decision.population or 1):
+            return f"a total budget of {money(study, f'{total:,.12g}')}"
+    return f"budget {at:g}"
+
+
+def gained(study: Study) -> str:
+    """What a gain is counted in."""
+    outcome = f"capped {study.objective}" if study.objective in study.data.cap else study.objective
+    return f"{outcome} avoided" if study.sign < 0 else outcome
+
+
+def verdict_quantity(study: Study, rule: str | None = None) -> str:
+    """The verdict's metric in the user's units. `rule` is one of the two sides, if either is a rule."""
     measure = study.verdict_measure
     if study.kind == "forecast":
         return FORECAST_METRICS[measure.metric].label
-    where = "on average over all budgets" if measure.at is None else f"at {place(measure.axis, measure.at)}"
-    outcome = f"capped {study.objective}" if study.objective in study.data.cap else study.objective
-    gain = f"{outcome} avoided" if study.sign < 0 else outcome
-    return f"{gain} per unit {where}"
+    if measure.metric == "net_gain":
+        where = f"at the best budget, with {rule} as it stands" if rule else "each at its best budget"
+        return f"{study.decision.currency or ''} net gain per unit, {where}".lstrip()
+    if rule and measure.axis is None:
+        return f"{gained(study)} per unit at {rule}'s spend"
+    where = f"at {place(study, measure.axis, measure.at)}" if measure.axis else "on average over all budgets"
+    return f"{gained(study)} per unit {where}"
 
 
 def rival(name: str) -> str:

@@ -24,7 +24,7 @@ class Cuts:
         return len(self.thresholds)
 
     def bins(self, keys: np.ndarray, folds: np.ndarray | None = None) -> np.ndarray:
-        if folds is None:
+        if folds is None or not self.fold_bins.size:
             return count_above(keys, self.fold_edges[0])
         bins = np.empty(len(keys), np.uint32)
         for fold, edges in enumerate(self.fold_edges):

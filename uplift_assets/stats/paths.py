@@ -32,6 +32,10 @@ def difference(new: np.ndarray, old: np.ndarray) -> np.ndarray:
     return np.where(np.abs(change) <= 1e-11 * np.abs(old), 0.0, change)
 
 
+def zeroed(values: np.ndarray, tolerance: float) -> np.ndarray:
+    return np.where(np.abs(values) <= tolerance, 0.0, values)
+
+
 def dot(left: np.ndarray, right: np.ndarray) -> np.ndarray:
     return np.einsum("pr,pr->r", left, right)
 
@@ -71,6 +75,14 @@ class Place(NamedTuple):
 
     point: np.ndarray
     fraction: np.ndarray
+
+    @classmethod
+    def at(cls, point: int, replicates: int, fraction: float = 0.0) -> "Place":
+        return cls(np.full(replicates, point), np.full(replicates, fraction))
+
+    def held(self, replicates: int) -> "Place":
+        """The estimate's place in every replicate, as a deployed threshold stays where it was set."""
+        return Place.at(int(self.point[0]), replicates, float(self.fraction[0]))
 
     def read(self, y: np.ndarray) -> np.ndarray:
         replicates = np.arange(len(self.point))

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import ndtr, stdtrit
 
 from uplift_assets.stats.groups import Groups
+from uplift_assets.stats.paths import divide
 from uplift_assets.stats.product import weighted
 
 FEWEST_FOR_INTERVAL = 6
@@ -84,6 +85,15 @@ class Way:
             return np.where(valid >= 0.9 * self.replicates, below + (above - below) * (place % 1), np.nan)
 
         return Bounds(quantile(self.tail), quantile(1 - self.tail))
+
+    def band(self, values: np.ndarray) -> Bounds:
+        """For points × replicates: bounds that hold at all points together, each as many standard errors wide."""
+        estimate, error = values[:, 0], self.std_error(values)
+        if not self.replicates or not len(values):
+            return Bounds(np.full(len(values), np.nan), np.full(len(values), np.nan))
+        departures = divide(np.abs(values[:, self.columns] - estimate[:, None]), error[:, None], otherwise=0)
+        reach = np.quantile(np.nan_to_num(departures).max(axis=0), 1 - 2 * self.tail, method="weibull") * error
+        return Bounds(estimate - reach, estimate + reach)
 
     def std_error(self, values: np.ndarray) -> np.ndarray:
         draws = values[..., self.columns]

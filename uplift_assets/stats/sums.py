@@ -55,7 +55,6 @@ def add_pair(
 @kernel
 def add_balance(
     balance: np.ndarray,
-    mix: np.ndarray,
     group: np.ndarray,
     band_of_bin: np.ndarray,
     bins: np.ndarray,
@@ -67,15 +66,41 @@ def add_balance(
     ipw_weight: np.ndarray,
     start: int,
 ) -> None:
-    """`balance` is groups × bands × (first step, later) × (each arm's w/p, then w); `mix` is bins × arms moved into."""
+    """`balance` is groups × bands × (first step, later) × (each arm's w/p, then w)."""
     everyone = np.uint64(balance.shape[3] - 1)
     for step in range(len(bins)):
         i, at = row[step], bins[step]
         into, later, band, w = group[i], np.uint8(source[step] != start), band_of_bin[at], weight[i]
         balance[into, band, later, arm[i]] += ipw_weight[i]
         balance[into, band, later, everyone] += w
-        mix[at, source[step]] -= w
-        mix[at, target[step]] += w
+
+
+@kernel
+def add_moves(
+    mix: np.ndarray, bins: np.ndarray, row: np.ndarray, source: np.ndarray, target: np.ndarray, weight: np.ndarray
+) -> None:
+    """`mix` is bins × arms: the weight that moves into each."""
+    for step in range(len(bins)):
+        mix[bins[step], source[step]] -= weight[row[step]]
+        mix[bins[step], target[step]] += weight[row[step]]
+
+
+@kernel
+def add_by_own_arm(
+    sums: np.ndarray,
+    group: np.ndarray,
+    bins: np.ndarray,
+    row: np.ndarray,
+    source: np.ndarray,
+    target: np.ndarray,
+    arm: np.ndarray,
+    values: np.ndarray,
+) -> None:
+    """sums[group, bin, arm of row] gains a row's value as it steps into its own arm, and loses it as it leaves."""
+    for step in range(len(bins)):
+        i = row[step]
+        direction = np.float64(target[step] == arm[i]) - np.float64(source[step] == arm[i])
+        sums[group[i], bins[step], arm[i]] += direction * values[i]
 
 
 @kernel

@@ -4,11 +4,12 @@ from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 from uplift_assets.errors import listing, suggestion
+from uplift_assets.study.decisions import decision_faults
 from uplift_assets.study.labels import arm_key, name_key
 from uplift_assets.study.losses import FORECAST_METRICS
 from uplift_assets.study.rules import NO_MODEL, repeats
 from uplift_assets.study.sections import Events
-from uplift_assets.study.settings import Measure, Settings
+from uplift_assets.study.settings import BEST, Measure, Settings
 
 
 class Kind(NamedTuple):
@@ -30,6 +31,7 @@ def _uplift_faults(study: Settings) -> Iterator[str]:
     yield from _assignment_faults(study)
     yield from _cost_faults(study)
     yield from _event_faults(study)
+    yield from decision_faults(study)
     for name in data.cap:
         if name not in data.outcomes:
             yield f"data.cap names {name!r}, which is not an outcome. {suggestion(name, data.outcomes)}"
@@ -90,6 +92,7 @@ def _cost_faults(study: Settings) -> Iterator[str]:
         yield from repeats("[cost] with data.outcomes", study.measures)
     if cost.column and (cost.rates or cost.per):
         yield "cost.column replaces cost.rates and cost.per. Keep one way of giving the cost."
+    yield from repeats("cost.fixed", cost.fixed_by_arm, arm_key)
     if cost.per and not cost.rates:
         yield "cost.per needs cost.rates, the rate of each arm."
     if study.decision.subsidy_rates and not study.revenue:
@@ -97,14 +100,18 @@ def _cost_faults(study: Settings) -> Iterator[str]:
 
 
 def _uplift_measure(study: Settings) -> Measure:
-    if not study.spending_limits:
+    limit = study.verdict_limit
+    if limit is None:
         return Measure("ras_gain", study.objective)
-    limit = study.spending_limits[0]
-    return Measure("gain", study.objective, axis=limit.axis, at=limit.at)
+    return Measure("net_gain" if limit == BEST else "gain", study.objective, axis=limit.axis, at=limit.at)
 
 
 def _forecast_faults(study: Settings) -> Iterator[str]:
     metric = study.decision.metric
+    if not study.models:
+        yield "[models] is missing. A forecast study needs at least one [models.NAME]."
+    if study.guardrails:
+        yield '[guardrails] is only for kind = "uplift". Remove it, or set kind at the top.'
     if not study.data.actual:
         yield "data.actual is missing. Name the column that holds the true value."
     if study.data.known_clients and not study.data.client:
@@ -122,10 +129,10 @@ KINDS = {
     "uplift": Kind(
         own_settings={
             "data": "arm control outcomes goal weight shares propensity strata covariates design fold "
-            "randomised_by block cap",
+            "randomised_by block cap ratios",
             "events": "path sum count date within_days quiet_dates id on",
-            "cost": "rates per column revenue",
-            "decision": "subsidy_rates budgets assign arm_mix",
+            "cost": "rates per column fixed revenue",
+            "decision": "subsidy_rates budgets total_budgets population value currency assign arm_mix",
             "estimate": "estimator adjust_by curves cuts",
         },
         faults=_uplift_faults,

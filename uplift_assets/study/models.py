@@ -26,10 +26,12 @@ class Goal(NamedTuple):
     sign: float  # −1 where less of the objective is better
     measures: list[str]
     cost: Cost
+    revenue: str | None
 
 
 class Prices(NamedTuple):
     rates: np.ndarray  # by arm
+    fixed: np.ndarray  # by arm, on top of the rate times its basis
     cheapest: int  # the arm from which every path starts
 
 
@@ -43,6 +45,7 @@ class Points(NamedTuple):
 class Model(Section):
     study_kind: ClassVar[str] = "uplift"
     promises: ClassVar[bool] = False  # its values are in the objective's units, so 0 means no gain
+    is_rule: ClassVar[bool] = False  # it names an arm and ranks nothing, so it is a point and not a curve
     most_treated_arms: ClassVar[int | None] = None
 
     path: Locations = []
@@ -67,6 +70,9 @@ class Model(Section):
     def points(self, goal: Goal, prices: Prices, predicted: Mapping[str, np.ndarray]) -> Points:
         """`predicted` is arms × rows by target, with 0 for control where that is not predicted."""
         raise NotImplementedError
+
+    def predicts(self, outcome: str) -> bool:
+        return any(each.target == outcome for each in self.predictions())
 
 
 class OutcomeModel(Model):
@@ -110,7 +116,9 @@ class OutcomeModel(Model):
     def points(self, goal: Goal, prices: Prices, predicted: Mapping[str, np.ndarray]) -> Points:
         value = predicted[goal.objective]
         basis = predicted[goal.cost.basis] if goal.cost.basis else np.ones(value.shape[1])
-        return Points(value if goal.sign > 0 else -value, prices.rates[:, None] * basis)
+        cost = prices.rates[:, None] * basis
+        cost += prices.fixed[:, None]
+        return Points(value if goal.sign > 0 else -value, cost)
 
 
 class ScoreModel(Model):
@@ -130,6 +138,31 @@ class ScoreModel(Model):
         return Points(predicted[SCORE], cost)
 
 
+class RuleModel(Model):
+    """Names each row's arm: in a column, or the same for everybody. It "predicts" 1 for that arm and 0 for the rest."""
+
+    is_rule = True
+
+    assignment: Name | None = None
+    arm: Name | None = None
+
+    def predictions(self) -> list[Prediction]:
+        return [Prediction(SCORE, self.assignment or "", "assignment" if self.assignment else "arm", True)]
+
+    def faults(self, goal: Goal) -> Iterator[str]:
+        if self.assignment and self.arm:
+            yield " has both assignment, a column, and arm, one arm for everybody. Keep one."
+        if self.arm and self.path:
+            yield " gives everybody one arm, so it reads no file. Remove its path."
+
+    def points(self, goal: Goal, prices: Prices, predicted: Mapping[str, np.ndarray]) -> Points:
+        """One step with a key of 1, from the cheapest arm to the one that is named."""
+        named = predicted[SCORE]
+        step = (np.arange(len(named))[:, None] == named.argmax(axis=0)).astype(float)
+        step[prices.cheapest] = 0
+        return Points(step, step)
+
+
 class ForecastModel(Model):
     study_kind = "forecast"
 
@@ -139,7 +172,7 @@ class ForecastModel(Model):
         return [Prediction(SCORE, self.prediction, "prediction", True)]
 
 
-MODEL_KINDS: list[type[Model]] = [ScoreModel, ForecastModel, OutcomeModel]
+MODEL_KINDS: list[type[Model]] = [ScoreModel, RuleModel, ForecastModel, OutcomeModel]
 
 
 def own_keys(kind: type[Model]) -> list[str]:

@@ -4,6 +4,7 @@ import codecs
 import datetime
 import os
 import re
+from numbers import Real
 from typing import Annotated, Any, Literal
 from zoneinfo import ZoneInfo
 
@@ -59,6 +60,13 @@ def _as_bytes(value: Any) -> Any:
     return count
 
 
+def _amount_or_by_arm(value: Any) -> Any:
+    amounts = value.values() if isinstance(value, dict) else [value or 0]
+    if not all(isinstance(amount, Real) and 0 <= float(amount) <= limits.MAGNITUDE for amount in amounts):
+        raise ValueError('expected an amount of 0 or more, or one for each arm, as in { "sms" = 0.05 }')
+    return value
+
+
 Listed = BeforeValidator(_as_list)
 Name = Annotated[str, Field(min_length=1, pattern=r"^[^\x00]*$"), BeforeValidator(_as_label)]
 Names = Annotated[list[Name], Listed]
@@ -67,6 +75,8 @@ Locations = Annotated[list[Location], Listed]
 Amount = Annotated[float, Field(ge=0, le=limits.MAGNITUDE)]
 SignedAmount = Annotated[float, Field(ge=-limits.MAGNITUDE, le=limits.MAGNITUDE)]
 Amounts = Annotated[list[Amount], Field(max_length=limits.BUDGETS), Listed]
+SignedAmounts = Annotated[list[SignedAmount], Field(max_length=limits.BUDGETS), Listed]
+PositiveAmount = Annotated[float, Field(gt=0, le=limits.MAGNITUDE)]
 Days = Annotated[int, Field(ge=0, le=366)]
 Share = Annotated[float, Field(gt=0, lt=1)]
 CurveName = Literal["ras", "qini", "aucc", "mt_aucc", "toc"]
@@ -104,6 +114,7 @@ class Data(FileFormat):
     arm: Name | None = None
     control: Name | None = None
     outcomes: Annotated[Names, Field(max_length=limits.OUTCOMES)] = []
+    ratios: Annotated[dict[Name, tuple[Name, Name]], Field(max_length=limits.OUTCOMES)] = {}
     goal: Literal["maximise", "minimise"] = "maximise"
     weight: Name | None = None
     shares: dict[Name, Share] = {}
@@ -141,6 +152,7 @@ class Cost(Section):
     rates: dict[Name, Amount] = {}
     per: Name | None = None
     column: Name | None = None
+    fixed: Annotated[dict[Name, Amount] | float | None, BeforeValidator(_amount_or_by_arm)] = None
     revenue: Name | None = None
 
     @property
@@ -148,16 +160,31 @@ class Cost(Section):
         """The column that cost is measured from; None where cost is fixed."""
         return self.column or self.per
 
+    @property
+    def fixed_by_arm(self) -> dict[str, float]:
+        return self.fixed if isinstance(self.fixed, dict) else {}
+
 
 class Decision(Section):
     baseline: Name | None = None
     min_gain: Amount = 0.0
     subsidy_rates: Amounts = []
-    budgets: Annotated[list[SignedAmount], Field(max_length=limits.BUDGETS), Listed] = []
+    budgets: SignedAmounts = []
+    total_budgets: SignedAmounts = []
+    population: PositiveAmount | None = None
+    value: PositiveAmount | None = None
+    currency: Annotated[Name, Field(max_length=20)] | None = None
     assign: Literal["row", "client"] = "row"
     arm_mix: dict[Name, Amount] = {}
     metric: Name = "mae"
     threshold: float | None = None
+
+
+class Guardrail(Section):
+    """Bounds on a side outcome's change against the baseline."""
+
+    min: SignedAmount | None = None
+    max: SignedAmount | None = None
 
 
 class Estimate(Section):

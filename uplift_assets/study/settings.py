@@ -15,6 +15,7 @@ from uplift_assets.study.sections import (
     Decision,
     Estimate,
     Events,
+    Guardrail,
     Name,
     Resources,
     Schedule,
@@ -27,8 +28,13 @@ AnyModel = Annotated[SerializeAsAny[Model], BeforeValidator(as_model)]
 class Limit(NamedTuple):
     """A place at which curves are read."""
 
-    axis: Literal["budget", "subsidy_rate"]
-    at: float
+    axis: Literal["budget", "subsidy_rate", "best", "baseline", "rule"]
+    at: float | None = None
+
+
+BEST = Limit("best")  # the budget with the highest net gain
+AT_BASELINE = Limit("baseline")  # what the baseline spends, where that is a rule
+AS_IT_STANDS = Limit("rule")  # a rule's own point
 
 
 class Measure(NamedTuple):
@@ -47,8 +53,9 @@ class Settings(Section):
     data: Data
     events: Events = Events()
     cost: Cost = Cost()
-    models: Annotated[dict[Name, AnyModel], Field(min_length=1, max_length=limits.MODELS)]
+    models: Annotated[dict[Name, AnyModel], Field(max_length=limits.MODELS)] = {}
     decision: Decision = Decision()
+    guardrails: dict[Name, Guardrail] = {}
     estimate: Estimate = Estimate()
     checks: Checks = Checks()
     schedule: Schedule = Schedule()
@@ -91,14 +98,50 @@ class Settings(Section):
         return list(dict.fromkeys(filter(None, names)))
 
     @property
+    def reported(self) -> list[str]:
+        """The objective, then the side outcomes, ratios among them."""
+        return [*self.data.outcomes, *self.data.ratios]
+
+    @property
     def goal(self) -> Goal:
-        return Goal(self.objective, self.sign, self.measures, self.cost)
+        return Goal(self.objective, self.sign, self.measures, self.cost, self.revenue)
 
     @property
     def spending_limits(self) -> list[Limit]:
-        """The verdict uses the first."""
-        rates = [Limit("subsidy_rate", rate) for rate in self.decision.subsidy_rates]
-        return list(dict.fromkeys(rates + [Limit("budget", budget) for budget in self.decision.budgets]))
+        """Those that the user set, per unit."""
+        decision = self.decision
+        budgets = [*decision.budgets, *(total / (decision.population or 1) for total in decision.total_budgets)]
+        rates = [Limit("subsidy_rate", rate) for rate in decision.subsidy_rates]
+        return list(dict.fromkeys(rates + [Limit("budget", budget) for budget in budgets]))
+
+    @property
+    def baseline_rule(self) -> str | None:
+        name = self.decision.baseline or next(iter(self.models), "")
+        return name if self.is_rule(name) and len(self.models) > 1 else None
+
+    @property
+    def readings(self) -> list[Limit]:
+        """Every place at which all models are read."""
+        best = [BEST] if self.decision.value else []
+        at_baseline = [AT_BASELINE] if self.baseline_rule else []
+        return [*self.spending_limits, *best, *at_baseline]
+
+    @property
+    def verdict_limit(self) -> Limit | None:
+        """None where the verdict is about all budgets together."""
+        return next(iter(self.readings), None)
+
+    @property
+    def rates_with_own_order(self) -> list[float]:
+        """Under a subsidy rate, revenue pays for part of the cost. That changes the best order for other objectives."""
+        is_other = self.data.outcomes and self.revenue != self.objective
+        return sorted({rate for rate in self.decision.subsidy_rates if rate and is_other})
+
+    def rate_in_order(self, model: str, limit: Limit | None) -> float:
+        """The share of its predicted revenue that a model takes off each cost, to rank for this limit."""
+        if limit and limit.axis == "subsidy_rate" and limit.at in self.rates_with_own_order and model in self.models:
+            return limit.at if limit.at and self.revenue and self.models[model].predicts(self.revenue) else 0.0
+        return 0.0
 
     @property
     def days_to_mature(self) -> int:
@@ -106,15 +149,18 @@ class Settings(Section):
             return 0
         return max(self.data.matures_after or 0, self.events.within_days or 0)
 
+    def is_rule(self, model: str) -> bool:
+        return model in self.models and self.models[model].is_rule
+
     def is_bare_score(self, model: str) -> bool:
-        return model in self.models and not self.models[model].promises
+        return model in self.models and not (self.models[model].promises or self.is_rule(model))
 
     def is_out_of_fold(self, model: str | None) -> bool:
         """Whether other rows of this trial trained the models that scored each row."""
         if model not in self.models:
             return False
         fitted = self.models[model].fitted
-        return fitted == "out_of_fold" or (fitted is None and self.data.fold is not None)
+        return fitted == "out_of_fold" or (fitted is None and bool(self.data.fold) and not self.is_rule(model))
 
     @property
     def locations(self) -> list[str]:

@@ -24,6 +24,7 @@ _FIRST_NEEDED = {
     "data.skip_dates": Stage.NEVER,  # it chooses days, as the dates asked for do
     "data.matures_after": Stage.VERDICT,
     "data.cap": Stage.TOTALS,
+    "data.ratios": Stage.ESTIMATES,
     "data.goal": Stage.TOTALS,
     "data.design": Stage.TOTALS,
     "models.*.path": Stage.NEVER,
@@ -34,6 +35,11 @@ _FIRST_NEEDED = {
     "decision.baseline": Stage.ESTIMATES,
     "decision.budgets": Stage.ESTIMATES,
     "decision.subsidy_rates": Stage.ESTIMATES,
+    "decision.total_budgets": Stage.ESTIMATES,
+    "decision.population": Stage.ESTIMATES,
+    "decision.value": Stage.ESTIMATES,
+    "decision.currency": Stage.VERDICT,
+    "guardrails": Stage.VERDICT,
     "decision.min_gain": Stage.VERDICT,
     "estimate.replicates": Stage.ESTIMATES,
     "estimate.confidence": Stage.ESTIMATES,
@@ -52,7 +58,7 @@ _FIRST_NEEDED = {
 def _flat(study: Settings) -> dict[str, Any]:
     dumped = study.model_dump(mode="json")
     sections = {f"models.{name}": model for name, model in dumped.pop("models").items()} | dumped
-    flat: dict[str, Any] = {"models": list(study.models)}
+    flat: dict[str, Any] = {"models": list(study.models), "guardrails": sections.pop("guardrails")}
     for name, section in sections.items():
         flat |= (
             {f"{name}.{key}": value for key, value in section.items()} if isinstance(section, dict) else {name: section}
@@ -71,6 +77,7 @@ def settings_up_to(study: Settings, stage: Stage) -> dict[str, Any]:
             found[name] = value
     found["data.known_clients"] = bool(study.data.known_clients)
     if Stage.TOTALS <= stage < Stage.ESTIMATES:
+        found["decision.subsidy_rates"] = study.rates_with_own_order
         found["estimate.replicates"] = bool(study.estimate.replicates)  # without any, sums are not kept by group
     return found
 

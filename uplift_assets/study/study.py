@@ -82,7 +82,7 @@ class Study(Settings):
     @property
     def baseline(self) -> str:
         """What challengers must beat. A lone uplift model has only `best_mix` to beat."""
-        if len(self.models) == 1 and self.without_a_model and self.decision.baseline in (None, *self.models):
+        if len(self.models) <= 1 and self.without_a_model and self.decision.baseline in (None, *self.models):
             return self.without_a_model[-1]
         return self.decision.baseline or next(iter(self.models))
 
@@ -122,12 +122,18 @@ def _explain(detail: Mapping[str, Any]) -> str:
     if detail["type"] == "extra_forbidden":
         return f"unknown key {setting!r}. {_nearest_key(place)}"
     if detail["type"] == "missing":
-        return f"[{setting}] is missing; every study needs [data] and at least one [models.NAME]."
+        return (
+            f"{setting} is incomplete: give two columns, as in ['gmv', 'orders']."
+            if place[1:]
+            else "[data] is missing."
+        )
     message = re.sub(r"^Value error, |after validation", "", detail["msg"]).replace("Input should", "it should")
     return f"{setting} cannot be {redacted(repr(detail['input'])):.80}: {message.strip()}."
 
 
 def _nearest_key(place: list[str]) -> str:
+    if place[0] == "guardrails":
+        return "A guardrail has min, max or both."
     keys = {"models": [key for kind in MODEL_KINDS for key in kind.model_fields]}
     for name, field in Settings.model_fields.items():
         if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):

@@ -1,6 +1,7 @@
 """The totals of all rows, and then of each part that is also evaluated on its own."""
 
 from collections.abc import Callable, Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 from uplift_assets.errors import InputError
@@ -17,6 +18,7 @@ Aggregates = dict[str, str]  # by asset: its table or view in the warehouse
 class Selection(NamedTuple):
     name: str
     condition: str  # on `trial_rows`
+    overall: SegmentTotals | None = None  # for a segment: the totals of all rows, without their sums
 
 
 EVERY_ROW = Selection(ALL, "true")
@@ -30,10 +32,12 @@ def sum_segments(
     """One at a time, so that only one segment's sums are held. `overall` are the aggregates of all rows."""
     selections = _selections(rows.warehouse, study)
     try:
-        yield add(study, rows, EVERY_ROW, overall)
+        whole = add(study, rows, EVERY_ROW, overall)
     except NothingToEvaluate as why:
         raise InputError(f"There are no rows on which the models can be compared: {why}.") from None
-    for selection in selections:
+    yield whole
+    whole = replace(whole, sums={})
+    for selection in (each._replace(overall=whole) for each in selections):
         aggregates = aggregate(study, rows, selection)
         try:
             yield add(study, rows, selection, aggregates)

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
+from uplift_assets.stats.cuts import Cuts
 from uplift_assets.stats.groups import Groups
 from uplift_assets.stats.resampling import Sample
 from uplift_assets.study.dates import Dates
@@ -57,6 +58,7 @@ class Scope:
     unmatched: dict[str, int]  # by model: ids in its own file that have no row
     arms: list[str] = field(default_factory=list)  # control first
     absent_arms: list[str] = field(default_factory=list)  # named by the study, but with no rows
+    cheapest_arm: int | None = None  # in a segment, that of all rows
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,9 @@ class SegmentTotals:
     days: list[date]  # of the sums by day
     tables: Mapping[str, pa.Table]  # small results of SQL files
     sums: Mapping[Key, Sums]
+    # Neither is stored. With them a segment is also summed, and read, under the policy of all rows.
+    cuts: Mapping[Key, Cuts] = field(default_factory=dict)
+    overall: "SegmentTotals | None" = None
 
     @property
     def sample(self) -> Sample:

@@ -22,6 +22,7 @@ class PredictedRows:
             f"has:{model}": f"coalesce(isfinite({' + '.join(map(self.column, names))}), false)"
             for model, names in predictions.items()
         }
+        has = has or {"has:": "true"}  # SQL's columns() must match something
         return filled(
             "predicted_rows",
             client=f"({self.column(client_column(self._study), no_client)})::varchar",

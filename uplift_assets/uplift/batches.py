@@ -33,7 +33,7 @@ class Batch:
     def __init__(self, stream: "Stream", record: pa.RecordBatch, first_row: int, *, sort_by_group: bool) -> None:
         self.design, self._stream, self._record = stream.design, stream, record
         self.size, self.first_row = len(record), first_row
-        self._points: dict[str, Points] = {}
+        self._points: dict[tuple[str, float], Points] = {}
         self._order: np.ndarray | None = None
         if sort_by_group:
             # Sums are far larger than the cache; in this order each stretch of them is fetched once.
@@ -77,10 +77,10 @@ class Batch:
             return self._column("propensity")
         return self.design.propensities.take(self.cell * len(self.design.arms) + self.arm)
 
-    def points(self, model: str) -> Points:
-        if model not in self._points:
-            self._points[model] = self._stream.columns.points(model, self.design.prices, self.numbers)
-        return self._points[model]
+    def points(self, model: str, rate: float = 0.0) -> Points:
+        if (model, rate) not in self._points:
+            self._points[model, rate] = self._stream.columns.points(model, self.design.prices, self.numbers, rate)
+        return self._points[model, rate]
 
 
 class Stream:

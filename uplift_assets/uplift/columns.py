@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from uplift_assets.inputs.arms import Arms, prediction_columns
+from uplift_assets.inputs.assignments import with_rules
 from uplift_assets.study import Study
 from uplift_assets.study.models import Points, Prices
 from uplift_assets.totals.views import PredictedRows
@@ -17,6 +18,7 @@ class Columns:
     """The lines of a batch's `numbers`: measures, then covariates, then predictions."""
 
     study: Study
+    arms: list[str]
     names: list[str | None]  # None is a line of zeros, for control's uplift or score
     measures: slice
     covariates: slice
@@ -33,7 +35,7 @@ class Columns:
             for target, by_arm in prediction_columns(study, model, arms).items():
                 predictions[model][target] = slice(len(names), len(names) + len(by_arm))
                 names += by_arm
-        return cls(study, names, measures, covariates, predictions)
+        return cls(study, arms.labels, names, measures, covariates, predictions)
 
     def needed_by(self, model: str) -> list[str]:
         return [name for lines in self.predictions[model].values() for name in self.names[lines] if name]
@@ -44,9 +46,12 @@ class Columns:
             numbers[line] = column(name) if name else 0
         return numbers
 
-    def points(self, model: str, prices: Prices, numbers: np.ndarray) -> Points:
+    def points(self, model: str, prices: Prices, numbers: np.ndarray, rate: float = 0.0) -> Points:
+        """With a subsidy rate, each cost is net of that share of the revenue that is predicted."""
         predicted = {target: numbers[lines] for target, lines in self.predictions[model].items()}
-        return self.study.models[model].points(self.study.goal, prices, predicted)
+        goal = self.study.goal
+        points = self.study.models[model].points(goal, prices, predicted)
+        return points._replace(cost=points.cost - rate * predicted[goal.revenue]) if rate and goal.revenue else points
 
 
 def define_arm_rows(warehouse: Warehouse, columns: Columns, others: dict[str, str], segment: str = "true") -> None:
@@ -66,7 +71,7 @@ def define_first_predictions(
 
 
 def _select(warehouse: Warehouse, columns: Columns, others: dict[str, str], segment: str, source: str) -> str:
-    rows = PredictedRows(warehouse, columns.study, source)
+    rows = PredictedRows(warehouse, columns.study, with_rules(warehouse, columns.study, columns.arms, source))
     needed = {model: columns.needed_by(model) for model in columns.study.models}
     predictions = {name: rows.column(name) for names in needed.values() for name in names}
     return rows.select(needed, others | predictions, segment)

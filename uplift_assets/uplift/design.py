@@ -33,6 +33,7 @@ class Design:
     arms: list[str]  # control first
     absent_arms: list[str]
     arm_totals: pa.Table  # a line for each cell, arm, and whether predictions are complete
+    cheapest_arm: int | None = None  # where it is not to be found from these rows
 
     def __getitem__(self, column: str) -> np.ndarray:
         return np.asarray(self.arm_totals[column].to_numpy())
@@ -188,6 +189,8 @@ class Design:
 
     def tolerance(self, measure: str) -> float:
         """The effect per unit that is zero to rounding."""
+        if measure in self.study.data.ratios:
+            return 0.0
         return 1e-12 * max(abs(end - self.score_offset(measure)) for end in self.ranges[measure])
 
     @cached_property
@@ -196,20 +199,37 @@ class Design:
         cost = self.study.cost
         if cost.rates:
             return self.per_arm(cost.rates)
-        return np.array([1.0 if cost.column else 0.0] + [1.0] * (len(self.arms) - 1))
+        if cost.column:
+            return np.ones(len(self.arms))
+        return self._is_treated * (cost.fixed is None)
+
+    @property
+    def _is_treated(self) -> np.ndarray:
+        return (np.arange(len(self.arms)) > 0).astype(float)
+
+    @cached_property
+    def fixed_costs(self) -> np.ndarray:
+        """What each arm costs on top of that, whatever the outcome."""
+        fixed = self.study.cost.fixed
+        return self.per_arm(fixed) if isinstance(fixed, dict) else (fixed or 0.0) * self._is_treated
 
     @cached_property
     def cost_tolerance(self) -> float:
         basis = self.study.summed_basis
-        return float(1e-12 * self.rates.max() * (max(map(abs, self.ranges[basis])) if basis else 1))
+        most = self.rates.max() * (max(map(abs, self.ranges[basis])) if basis else 1)
+        return float(1e-12 * (most + self.fixed_costs.max()))
 
     @cached_property
     def prices(self) -> Prices:
         """Control is the cheapest arm unless another costs less."""
-        return Prices(self.rates, int(self.nominal_costs.argmin()))
+        cheapest = int(self.nominal_costs.argmin()) if self.cheapest_arm is None else self.cheapest_arm
+        return Prices(self.rates, self.fixed_costs, cheapest)
 
     @property
     def nominal_costs(self) -> np.ndarray:
         """What puts arms in order of cost: their rates, or the means of a logged cost."""
-        logged = self.study.cost.column
-        return self.by_arm(f"sum:{logged}") / self.by_arm("weight") if logged else self.rates
+        cost, basis, weight = self.study.cost, self.study.summed_basis, self.by_arm("weight")
+        if cost.column:
+            return np.asarray(self.by_arm(f"sum:{basis}") / weight + self.fixed_costs)
+        usual = self.by_arm(f"sum:{basis}").sum() / weight.sum() if basis and self.fixed_costs.any() else 1
+        return np.asarray(self.rates * usual + self.fixed_costs)

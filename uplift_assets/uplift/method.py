@@ -6,9 +6,9 @@ from importlib import import_module
 from uplift_assets.results.checks import missing_days_check
 from uplift_assets.results.method import Aggregate, Method
 from uplift_assets.uplift import checks, parts
+from uplift_assets.uplift.follow_up import FollowUp
 from uplift_assets.uplift.metrics.definition import METRICS
 from uplift_assets.uplift.metrics.estimate import estimate
-from uplift_assets.uplift.policy.curve import policy_curves
 from uplift_assets.uplift.totals.aggregates import aggregate
 from uplift_assets.uplift.totals.ranked import add
 from uplift_assets.uplift.trial import Trial
@@ -29,5 +29,5 @@ METHOD = Method(
     metrics=METRICS,
     checks=[missing_days_check(on=parts.ARM_TOTALS), *_CHECKS],
     has_curves=True,
-    policies=policy_curves,
+    follow_up=FollowUp,
 )

@@ -1,5 +1,7 @@
 """The names under which a trial's sums are kept: what `totals/` writes, and what everything later reads."""
 
+from typing import NamedTuple
+
 from uplift_assets.totals.sums import Key
 
 ARM_TOTALS = "arm_totals"
@@ -12,13 +14,15 @@ CLIENT_SUMMARY = "client_summary"
 CROSSINGS = "client_crossings"
 
 # With a cut for each arm: `weight` (Σw of its rows), `ipw_weight` (Σw/p), `starved_weight` (of rows with next to no
-# chance of it), each measure's `score`, and each model's `promised` value and cost.
+# chance of it), each measure's `score`, the objective's `noise` (Σw·(y − μ)/p), and each model's `promised` value and
+# cost.
 LEVELS = Key("levels")
 
 # With a cut for each stretch of a model's ranking:
 RAS = "ras"  # what the steps add to each measure's `score`, and to `cost`
 PROMISED = "promised"  # what they add to the predicted `value` and `cost`
 ARM_MIX = "arm_mix"  # the weight that they move into each arm
+NOISE = "noise"  # what they add to the objective's noise, by the arm that each row got
 BALANCE = "balance"  # in 20 bands, each arm's Σw/p and everybody's Σw, for rows' first steps and for later ones
 NEIGHBOURS = "mt_aucc"  # what steps between neighbouring arms add to `objective` and `cost`
 QINI = "qini"  # for control and one arm, Σw/p of 1 (`rows`) and of the `objective`
@@ -37,6 +41,19 @@ PROPENSITY_LINK = "propensity_link"  # by arm, the moments of the propensity and
 THIRDS = ("bottom", "middle", "top")
 SIDES = ("control", "treated")
 STEPS = ("first", "later")
+
+
+class Order(NamedTuple):
+    """Which of a model's rankings of steps is meant."""
+
+    rate: float = 0.0  # the share of predicted revenue that is taken off each cost
+    is_overall: bool = False  # a segment's steps, between the cuts of all rows
+
+    def name(self, part: str) -> str:
+        return f"{'overall_' if self.is_overall else ''}{part}{f'_at_{self.rate!r}' if self.rate else ''}"
+
+
+BY_ROI = Order()
 
 
 def score(measure: str) -> str:

@@ -1,5 +1,6 @@
 """A path of cost and gain as more and more is spent: each model's, and the two that need no model."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,23 +17,33 @@ from uplift_assets.uplift.trial import Levels, Replicate, Trial
 
 
 @dataclass(frozen=True)
-class Path:
-    """Per unit of the whole population, against control. Arrays are points × replicates."""
+class Position:
+    """What a way of handing out arms costs and brings: per unit of the whole population, against control.
+
+    The last axis of each array holds the replicates.
+    """
 
     study: Study
     levels: Levels
-    model: str
     effects: dict[str, np.ndarray]  # by measure, each with its own sign
     cost: np.ndarray
-    usable: int  # how many points a budget may reach
-    promised: Points | None = None
-    thresholds: np.ndarray | None = None  # the lowest key taken at each point
-    arms: list[int] | None = None  # without a model: the arm that everybody gets at each point
+
+    def level(self, measure: str) -> np.ndarray:
+        return np.asarray(self.levels.control[measure] + self.effects[measure])
 
     def gain(self, outcome: str) -> np.ndarray:
         """More is better, where the objective is to be minimised too."""
+        if outcome in self.study.data.ratios:
+            top, bottom = self.study.data.ratios[outcome]
+            in_control = divide(self.levels.control[top], self.levels.control[bottom])
+            return np.asarray(divide(self.level(top), self.level(bottom)) - in_control)
         is_negated = outcome == self.study.objective and self.study.sign < 0
         return 0.0 - self.effects[outcome] if is_negated else self.effects[outcome]
+
+    @property
+    def net_gain(self) -> np.ndarray:
+        assert self.study.decision.value
+        return np.asarray(self.study.decision.value * self.gain(self.study.objective) - self.cost)
 
     @property
     def total_cost(self) -> np.ndarray:
@@ -40,35 +51,63 @@ class Path:
 
     @property
     def total_revenue(self) -> np.ndarray:
-        revenue = self.study.summed_revenue
-        assert revenue
-        return np.asarray(self.levels.control[revenue] + self.effects[revenue])
+        assert self.study.summed_revenue
+        return self.level(self.study.summed_revenue)
+
+    def mapped(self, change: Callable[[np.ndarray], np.ndarray]) -> "Position":
+        effects = {measure: change(effect) for measure, effect in self.effects.items()}
+        return Position(self.study, self.levels, effects, change(self.cost))
+
+
+@dataclass(frozen=True)
+class Path(Position):
+    """Arrays are points × replicates."""
+
+    model: str
+    usable: int  # how many points a budget may reach
+    shares: np.ndarray  # points × arms: who gets what, in the estimate
+    promised: Points | None = None
+    thresholds: np.ndarray | None = None  # the lowest key taken at each point
+    arms: list[int] | None = None  # without a model: the arm that everybody gets at each point
 
     def place(self, limit: Limit) -> Place:
+        """Of a budget or a subsidy rate."""
+        assert limit.at is not None
         if limit.axis == "budget":
             return first_exceeding(self.cost[: self.usable], limit.at)
         return first_exceeding((self.total_cost - limit.at * self.total_revenue)[: self.usable], 0.0)
 
+    def place_of_spend(self, spend: np.ndarray) -> Place:
+        """A measured spend may fall under the cheapest arm's by chance."""
+        return first_exceeding(self.cost[: self.usable], np.maximum(spend, self.cost[0]))
 
-def model_path(trial: Trial, model: str, levels: Levels, replicate: Replicate) -> Path:
+    def at(self, place: Place) -> Position:
+        return self.mapped(place.read)
+
+
+def model_path(trial: Trial, model: str, levels: Levels, replicate: Replicate, order: parts.Order) -> Path:
     """It starts with everybody in the cheapest arm, and the sums are of the steps from there."""
-    study, sums, start = trial.study, trial.totals.sums[Key(parts.RAS, model)], trial.design.prices.cheapest
+    study, start, all_sums = trial.study, trial.design.prices.cheapest, trial.totals.sums
+    sums = all_sums[Key(order.name(parts.RAS), model)]
     steps, promised = sums.named(running(divide(replicate(sums), levels.weight))), None
     if study.estimate.estimator == "matched":
         steps = _matched(study, steps)
-    if study.models[model].promises:
-        predicted = trial.totals.sums[Key(parts.PROMISED, model)]
+    if predicted := all_sums.get(Key(order.name(parts.PROMISED), model)):
         promised_steps = predicted.named(running(divide(replicate(predicted), levels.weight)))
         by_arm = levels.promised[model]._asdict()
         promised = Points(**{name: by_arm[name][start] - by_arm[name][0] + promised_steps[name] for name in by_arm})
+    (moved,) = all_sums[Key(order.name(parts.ARM_MIX), model)].by_group
+    shares = running(moved) / levels.weight[0]
+    shares[:, start] += 1
     assert sums.thresholds is not None
     return Path(
         study=study,
         levels=levels,
-        model=model,
         effects={name: levels.effects[name][start] + steps[parts.score(name)] for name in study.summed},
         cost=levels.extra_cost[start] + steps["cost"],
-        usable=1 + (sums.positive_cuts if promised else len(sums.thresholds)),
+        model=model,
+        usable=1 + (sums.positive_cuts if study.models[model].promises else len(sums.thresholds)),
+        shares=np.clip(shares, 0, 1),
         promised=promised,
         thresholds=np.append(np.nan, sums.thresholds),
     )
@@ -80,12 +119,18 @@ def _matched(study: Study, sums: dict[str, np.ndarray]) -> dict[str, np.ndarray]
     for name in [*map(parts.score, study.summed), "cost"]:
         control, treated = (divide(sums[f"{side}_{name}"], sums[f"{side}_rows"], 1e-12) for side in parts.SIDES)
         measured[name] = np.nan_to_num(sums["weight"] * (treated - control))
-    return measured if study.summed_basis else measured | {"cost": sums["fixed_cost"]}
+    return measured | {"cost": measured["cost"] + sums["fixed_cost"]}
 
 
-def _through(study: Study, levels: Levels, name: str, arms: list[int]) -> Path:
+def through_arms(design: Design, levels: Levels, name: str, arms: list[int]) -> Path:
+    """Between two arms, each unit gets one of them at random."""
     effects = {measure: effect[arms] for measure, effect in levels.effects.items()}
-    return Path(study, levels, name, effects, levels.extra_cost[arms], len(arms), arms=arms)
+    shares = np.eye(len(design.arms))[arms]
+    return Path(design.study, levels, effects, levels.extra_cost[arms], name, len(arms), shares, arms=arms)
+
+
+def every_arm(design: Design, levels: Levels) -> Path:
+    return through_arms(design, levels, "flat", list(range(len(design.arms))))
 
 
 def flat_path(design: Design, levels: Levels) -> Path:
@@ -94,14 +139,14 @@ def flat_path(design: Design, levels: Levels) -> Path:
     value, cost = study.sign * levels.effects[study.objective][:, 0], levels.extra_cost[:, 0]
     best_at_cost = {cost[arm]: arm for arm in sorted(range(len(cost)), key=lambda arm: (value[arm], -arm))}
     arms = [arm for _, arm in sorted(best_at_cost.items()) if arm != start or len(best_at_cost) == 1]
-    return _through(study, levels, "flat", [start, *arms])
+    return through_arms(design, levels, "flat", [start, *arms])
 
 
 def best_mix_path(design: Design, levels: Levels) -> Path:
     """The rising upper hull of the arms' points. Its arms are the estimate's."""
     study, start = design.study, design.prices.cheapest
     steps = hull_steps(study.sign * levels.effects[study.objective][:, :1], levels.extra_cost[:, :1], start)
-    return _through(study, levels, "best_mix", [start, *steps.target[steps.key > 0]])
+    return through_arms(design, levels, "best_mix", [start, *steps.target[steps.key > 0].tolist()])
 
 
 def budget_range(design: Design, flat: Path) -> np.ndarray:

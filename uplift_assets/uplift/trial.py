@@ -44,16 +44,26 @@ class Levels:
         return np.asarray(self.cost - self.cost[0])
 
 
+def design_of(study: Study, totals: SegmentTotals) -> Design:
+    scope = totals.scope
+    return Design(study, scope.arms, scope.absent_arms, totals.tables[parts.ARM_TOTALS], scope.cheapest_arm)
+
+
 class Trial:
     def __init__(self, study: Study, totals: SegmentTotals) -> None:
         self.study, self.totals, self.scope, self.groups = study, totals, totals.scope, totals.groups
-        self.design = Design(study, totals.scope.arms, totals.scope.absent_arms, totals.tables[parts.ARM_TOTALS])
+        self.design = design_of(study, totals)
         self.level_sums = totals.sums[parts.LEVELS]
 
     @property
     def ranked_models(self) -> list[str]:
         """Those with a RAS curve: all of them, unless `estimate.curves` leaves it out."""
         return [model for model in self.study.models if Key(parts.RAS, model) in self.totals.sums]
+
+    @property
+    def is_by_group(self) -> bool:
+        """Without replicates, the rankings are summed for everybody together."""
+        return bool(self.study.estimate.replicates)
 
     def by_group(self, quantity: str) -> np.ndarray:
         """Independent groups × arms, of one of the level sums."""
@@ -69,14 +79,14 @@ class Trial:
         over = sums["ipw_weight"] if study.estimate.estimator == "matched" else weight
         centred = {name: divide(sums[parts.score(name)], over) for name in study.summed}
         basis = study.summed_basis
+        basis_level = centred[basis] + design.score_offset(basis) if basis else np.ones_like(weight)
         return Levels(
             weight=weight,
             arm_weight=sums["weight"],
             ipw_weight=sums["ipw_weight"],
             control={name: means[0] + design.score_offset(name) for name, means in centred.items()},
             effects={name: means - means[0] for name, means in centred.items()},
-            cost=design.rates[:, None]
-            * (centred[basis] + design.score_offset(basis) if basis else np.ones_like(weight)),
+            cost=design.rates[:, None] * basis_level + design.fixed_costs[:, None],
             promised={
                 name: Points(*(divide(sums[parts.promised(what, name)], weight) for what in Points._fields))
                 for name, model in study.models.items()

@@ -9,29 +9,40 @@ from uplift_assets.results.checks import Check, Finding
 from uplift_assets.results.findings import widening
 from uplift_assets.stats.resampling import FEWEST_FOR_VERDICT, effective_count, jackknife_error, t_quantile
 from uplift_assets.uplift.parts import RANKED_TOTALS
-from uplift_assets.uplift.paths import model_path
 from uplift_assets.uplift.promises import Promise, promises_by_arm
+from uplift_assets.uplift.readings import Reader
 from uplift_assets.uplift.trial import Trial
 
 
 def _promises(trial: Trial, model: str) -> Iterator[Promise]:
     """With each group left out in turn, which gives a standard error with no draws."""
-    study, levels = trial.study, trial.levels(trial.jackknife)
-    for promise in promises_by_arm(trial.design, levels, model):
+    study, reader = trial.study, Reader(trial, trial.jackknife)
+    for promise in promises_by_arm(trial.design, reader.levels, model):
         yield promise._replace(where=f"under {promise.where!r}")
-    if study.spending_limits and study.estimate.replicates and model in trial.ranked_models:
-        path = model_path(trial, model, levels, trial.jackknife)
-        assert path.promised
+    if study.spending_limits and trial.is_by_group and model in trial.ranked_models:
         for limit in study.spending_limits:
-            read, where = path.place(limit).read, f"at {words.place(*limit)}"
-            yield Promise(study.objective, where, read(path.promised.value), read(path.gain(study.objective)))
+            path = reader.path(model, limit)
+            assert path.promised
+            read, where = path.place(limit).read, f"at {words.place(study, *limit)}"
+            yield Promise(
+                study.objective,
+                where,
+                read(path.promised.value),
+                read(study.sign * path.effects[study.uncapped(study.objective)]),
+            )
             yield Promise("cost", where, read(path.promised.cost), read(path.cost))
 
 
 def _judge_model(trial: Trial, model: str) -> Finding:
     study, limit = trial.study, trial.study.checks.ate_error
     if not study.models[model].promises:
-        return Finding("not_assessable", "A bare score promises nothing.", None, limit, model)
+        return Finding(
+            "not_assessable",
+            f"A {'rule' if study.is_rule(model) else 'bare score'} promises nothing.",
+            None,
+            limit,
+            model,
+        )
     if trial.groups.drawn < FEWEST_FOR_VERDICT:
         return Finding("not_assessable", "There are too few clients.", None, limit, model)
     promises = [each for each in _promises(trial, model) if np.isfinite(each.promised[0] - each.measured[0])]
@@ -63,4 +74,10 @@ def judge(trial: Trial) -> Iterator[Finding]:
     return (_judge_model(trial, model) for model in trial.study.models)
 
 
-CHECK = Check("ate_error", "Do the models' promises match what was measured?", on=RANKED_TOTALS, judge=judge)
+CHECK = Check(
+    "ate_error",
+    "Do the models' promises match what was measured?",
+    on=RANKED_TOTALS,
+    judge=judge,
+    applies=lambda study: study.models,
+)

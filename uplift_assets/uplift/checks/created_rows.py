@@ -10,7 +10,6 @@ from scipy.special import chdtrc
 
 from uplift_assets.results.checks import Check, Finding
 from uplift_assets.stats.hotelling import upper_tail
-from uplift_assets.totals.sums import Key
 from uplift_assets.uplift import parts
 from uplift_assets.uplift.trial import Trial, has_client_audit
 
@@ -35,7 +34,7 @@ def _p_value(terms: np.ndarray) -> float:
 
 def judge(trial: Trial) -> Iterator[Finding]:
     study, sums = trial.study, trial.totals.sums
-    keys = [key for model in study.models if (key := Key(parts.SIZES_BY_ARM, model)) in sums]
+    keys = [key for key in sums if key.part == parts.SIZES_BY_ARM]
     if not keys:
         yield Finding("pass", "Clients all have as many rows, or do not keep to one arm.")
         return

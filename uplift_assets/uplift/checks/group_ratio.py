@@ -86,4 +86,10 @@ def judge(trial: Trial) -> Iterator[Finding]:
         yield _judge_model(trial, model)
 
 
-CHECK = Check("group_ratio", "Is each arm's share flat along the ranking?", on=parts.RANKED_TOTALS, judge=judge)
+CHECK = Check(
+    "group_ratio",
+    "Is each arm's share flat along the ranking?",
+    on=parts.RANKED_TOTALS,
+    judge=judge,
+    applies=lambda study: study.models,
+)

@@ -125,4 +125,10 @@ def judge(trial: Trial) -> Iterator[Finding]:
     return (_judge_model(trial, model) for model in trial.study.models)
 
 
-CHECK = Check("leak", "Were the predictions made without these rows' outcomes?", on=parts.RANKED_TOTALS, judge=judge)
+CHECK = Check(
+    "leak",
+    "Were the predictions made without these rows' outcomes?",
+    on=parts.RANKED_TOTALS,
+    judge=judge,
+    applies=lambda study: study.models,
+)

@@ -33,7 +33,7 @@ class _Stretch(NamedTuple):
         return _Stretch(self.outcome[:, dates], self.weight[:, dates])
 
 
-def _thirds(trial: Trial, model: str) -> list[_Stretch]:
+def _thirds(trial: Trial, model: str | None) -> list[_Stretch]:
     sums = trial.totals.sums[Key(parts.RECENT, model)]
 
     def both_sides(third: str, what: str) -> np.ndarray:
@@ -89,7 +89,7 @@ def _gap_opens(stretch: _Stretch, age: np.ndarray) -> float:
 
 def judge(trial: Trial) -> Iterator[Finding]:
     study, days = trial.study, trial.design.recent_days
-    by_model = [_thirds(trial, model) for model in study.models if Key(parts.RECENT, model) in trial.totals.sums]
+    by_model = [_thirds(trial, key.model) for key in trial.totals.sums if key.part == parts.RECENT]
     if not by_model:
         yield Finding("not_assessable", f"It needs {_FEWEST_DATES} dates with both control and treated rows.")
         return

@@ -45,7 +45,8 @@ def _combine(into: np.ndarray, pool: np.ndarray, centre: np.ndarray, slopes: np.
 def _regressors(columns: Columns, arms: set[int]) -> list[int]:
     """The covariates, and the adjusting models' predictions for these arms."""
     study = columns.study
-    models = list(study.models)[:1] if study.estimate.adjust_by is None else study.estimate.adjust_by
+    ranking = [name for name in study.models if not study.is_rule(name)]
+    models = ranking[:1] if study.estimate.adjust_by is None else study.estimate.adjust_by
     lines = set(range(columns.covariates.start, columns.covariates.stop))
     for model in models:
         lines |= {by_arm.start + arm for by_arm in columns.predictions[model].values() for arm in arms}

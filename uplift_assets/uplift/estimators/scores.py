@@ -34,11 +34,16 @@ class NoAdjustment:
 
 
 @kernel
-def _correct(scores: np.ndarray, outcomes: np.ndarray, offsets: np.ndarray, arm: np.ndarray, p: np.ndarray) -> None:
-    for measure in range(len(outcomes)):
+def _correct(
+    scores: np.ndarray, outcomes: np.ndarray, offsets: np.ndarray, arm: np.ndarray, p: np.ndarray
+) -> np.ndarray:
+    """Turns μ into Γ, and returns the first measure's (y − μ) / p."""
+    noise = np.empty(len(arm))
+    for measure in range(len(outcomes) - 1, -1, -1):
         for i in range(len(arm)):
-            mu = scores[measure, arm[i], i]
-            scores[measure, arm[i], i] = mu + (outcomes[measure, i] - offsets[measure] - mu) / p[i]
+            noise[i] = (outcomes[measure, i] - offsets[measure] - scores[measure, arm[i], i]) / p[i]
+            scores[measure, arm[i], i] += noise[i]
+    return noise
 
 
 @dataclass(frozen=True)
@@ -48,6 +53,7 @@ class Scored:
     propensity: np.ndarray  # of the arm that each row got
     fitted_propensities: np.ndarray | None  # arms × rows
     ipw_weight: np.ndarray  # w/p: how much of the population a row speaks for
+    noise: np.ndarray  # w·(y − μ)/p of the objective: the part of its score that more rows of that arm would shrink
 
     @classmethod
     def of(cls, batch: Batch, predict: Predictor) -> "Scored":
@@ -56,11 +62,14 @@ class Scored:
         scores, cost = table[:-1], table[-1]
         fitted = predict(batch, scores)
         propensity = batch.propensity() if fitted is None else fitted[batch.arm, np.arange(batch.size)]
-        _correct(scores, batch.measures, np.array([design.score_offset(m) for m in measures]), batch.arm, propensity)
+        offsets = np.array([design.score_offset(measure) for measure in measures])
+        noise = batch.weight * _correct(scores, batch.measures, offsets, batch.arm, propensity)
         cost[:] = design.rates[:, None]
         if basis := design.study.summed_basis:
             cost *= scores[measures.index(basis)] + design.score_offset(basis)
-        return cls(batch, table, propensity, fitted, batch.weight / propensity)
+        if design.fixed_costs.any():
+            cost += design.fixed_costs[:, None]
+        return cls(batch, table, propensity, fitted, batch.weight / propensity, noise)
 
     @property
     def scores(self) -> np.ndarray:
@@ -82,19 +91,24 @@ class Scored:
         cost = design.rates.take(batch.arm)
         if study.summed_basis:
             cost *= batch.measures[study.summed.index(study.summed_basis)]
+        cost += design.fixed_costs.take(batch.arm)
         return np.stack([self.ipw_weight, self.ipw_weight * objective, self.ipw_weight * cost])
 
     @cached_property
     def matched(self) -> np.ndarray:
         """What the `matched` estimator sums, as if a row were given each arm; all 0 for the cheapest.
 
-        The scores, cost and 1/p of rows that got that arm; the same of rows that got the cheapest; 1; and the extra
-        cost where it is fixed. `matched_quantities` names them.
+        The scores, cost and 1/p of rows that got that arm; the same of rows that got the cheapest; 1; and the fixed
+        part of the extra cost, which the first two leave out. `matched_quantities` names them.
         """
         start = self.batch.design.prices.cheapest
         got = (self.batch.arm == np.arange(len(self.batch.design.arms))[:, None]) / self.propensity
-        treated = np.concatenate([self.scores_and_cost, got[None]])
-        known = np.stack([np.ones_like(got), self.cost - self.cost[start]])
+        design = self.batch.design
+        fixed = np.broadcast_to(
+            (design.fixed_costs + (0 if design.study.cost.basis else design.rates))[:, None], got.shape
+        )
+        treated = np.concatenate([self.scores, [self.cost - fixed, got]])
+        known = np.stack([np.ones_like(got), fixed - fixed[start]])
         table = np.concatenate([treated, np.broadcast_to(treated[:, [start]], treated.shape), known])
         table[:, start] = 0
         return table

@@ -52,11 +52,11 @@ METRICS: dict[str, Metric] = {}
 _BY_SUBJECT: dict[type, list[Compute]] = defaultdict(list)
 
 
-def metric(
-    of: type[Subject], better: Literal["higher", "lower"] | None, is_compared: bool = True
-) -> Callable[..., Any]:
+def metric(of: type[Subject], better: Literal["higher", "lower"] | None, **traits: bool) -> Callable[..., Any]:
+    """`traits` are the other fields of `Metric`."""
+
     def define(compute: Compute) -> Compute:
-        METRICS[compute.__name__] = Metric(better, is_compared)
+        METRICS[compute.__name__] = Metric(better, **traits)
         _BY_SUBJECT[of].append(compute)
         return compute
 

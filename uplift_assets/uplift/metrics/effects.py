@@ -1,24 +1,49 @@
-"""Each arm's average effect, and how far a model's promises are from it."""
+"""Each arm's average effect and cost, and how far a model's promises are from it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from operator import itemgetter
 
 import numpy as np
 
-from uplift_assets.uplift.metrics.definition import Subject, metric
+from uplift_assets.stats.paths import divide, zeroed
+from uplift_assets.uplift.design import Design
+from uplift_assets.uplift.metrics.definition import Subject, Value, metric
 from uplift_assets.uplift.metrics.resampled import Resampled
+from uplift_assets.uplift.paths import Position, every_arm
 from uplift_assets.uplift.promises import promises_by_arm
 
 
 @dataclass(frozen=True, kw_only=True)
 class ArmEffect(Subject):
-    effect: np.ndarray
-    tolerance: float
+    """Of giving everybody one arm: on an outcome, or on cost where that is None."""
+
+    design: Design
+    position: Position
+
+
+@metric(ArmEffect, better="higher", is_per_unit=True)
+def ate(arm: ArmEffect) -> np.ndarray | None:
+    return zeroed(arm.position.gain(arm.outcome), arm.design.tolerance(arm.outcome)) if arm.outcome else None
+
+
+@metric(ArmEffect, better=None, is_per_unit=True)
+def arm_cost(arm: ArmEffect) -> np.ndarray | None:
+    return None if arm.outcome else arm.position.cost
 
 
 @metric(ArmEffect, better="higher")
-def ate(arm: ArmEffect) -> np.ndarray:
-    return np.where(np.abs(arm.effect) <= arm.tolerance, 0.0, arm.effect)
+def arm_roi(arm: ArmEffect) -> Value | None:
+    if arm.outcome not in arm.design.study.data.outcomes:
+        return None
+    cost = arm.position.cost
+    return Value(divide(ate(arm), cost, arm.design.cost_tolerance), "the arm costs no more than control", cost)
+
+
+@metric(ArmEffect, better="higher", is_per_unit=True)
+def arm_net_gain(arm: ArmEffect) -> np.ndarray | None:
+    study = arm.design.study
+    return arm.position.net_gain if arm.outcome == study.objective and study.decision.value else None
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -34,10 +59,10 @@ def ate_error(arm: ArmPromise) -> np.ndarray:
 
 def read_effects(trial: Resampled) -> Iterator[Subject]:
     study, design, drawn = trial.study, trial.design, trial.resampler.client_columns
-    for outcome in study.data.outcomes:
-        effects = trial.levels.effects[outcome] * (study.sign if outcome == study.objective else 1)
-        for arm, effect in zip(design.arms[1:], effects[1:], strict=True):
-            yield ArmEffect(model="flat", outcome=outcome, arm=arm, effect=effect, tolerance=design.tolerance(outcome))
+    arms = every_arm(design, trial.levels)
+    for outcome in [*study.reported, None]:
+        for at, arm in enumerate(design.arms[1:], 1):
+            yield ArmEffect(model="flat", outcome=outcome, arm=arm, design=design, position=arms.mapped(itemgetter(at)))
     for model in trial.levels.promised:
         for each in promises_by_arm(design, trial.levels, model):
             promised, measured = each.promised[drawn], each.measured[drawn]

@@ -13,7 +13,7 @@ from uplift_assets.uplift import parts
 from uplift_assets.uplift.checks.enough_data import too_thin
 from uplift_assets.uplift.design import Design
 from uplift_assets.uplift.metrics.cost_curves import read_aucc, read_neighbours
-from uplift_assets.uplift.metrics.definition import statistics_of
+from uplift_assets.uplift.metrics.definition import METRICS, statistics_of
 from uplift_assets.uplift.metrics.effects import read_effects
 from uplift_assets.uplift.metrics.group_ratio import read_balance
 from uplift_assets.uplift.metrics.one_arm import read_qini, read_toc
@@ -58,7 +58,7 @@ def _means_over_arms(design: Design, statistics: list[Statistic]) -> Iterator[St
     by_measure: dict[tuple[str, Measure], dict[str, Statistic]] = defaultdict(dict)
     for statistic in statistics:
         arm = statistic.measure.arm
-        if arm and weights[arm] and statistic.model != "flat" and statistic.measure.metric != "group_ratio_slope":
+        if arm and weights[arm] and statistic.model != "flat" and METRICS[statistic.measure.metric].is_averaged:
             by_measure[statistic.model, statistic.measure._replace(arm=None)][arm] = statistic
     for (model, measure), by_arm in by_measure.items():
         each = list(by_arm.values())

@@ -18,7 +18,7 @@ class ArmShares(Subject):
     ratios: np.ndarray  # stretches × replicates
 
 
-@metric(ArmShares, better=None, is_compared=False)
+@metric(ArmShares, better=None, is_compared=False, is_averaged=False)
 def group_ratio_slope(shares: ArmShares) -> np.ndarray:
     return np.asarray(shares.balance.slope_weights @ shares.ratios)
 

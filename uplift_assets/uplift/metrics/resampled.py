@@ -11,6 +11,7 @@ from uplift_assets.stats.resampling import Resampler, Sample
 from uplift_assets.study import limits
 from uplift_assets.totals.sums import Sums
 from uplift_assets.uplift.metrics.definition import Subject
+from uplift_assets.uplift.readings import Reader
 from uplift_assets.uplift.trial import Trial
 
 Finds = Subject | Curve  # what reading a ranking gives
@@ -20,10 +21,11 @@ class Resampled:
     def __init__(self, trial: Trial) -> None:
         self.trial, self.study, self.design = trial, trial.study, trial.design
         sample = trial.totals.sample
-        if not self.study.estimate.replicates:  # then the rankings were not summed by group
+        if not trial.is_by_group:
             sample = Sample(EVERYBODY, sample.group_sizes.sum(axis=0, keepdims=True), [], np.empty(0))
         self.resampler = Resampler(bootstrap_of(self.study), sample)
-        self.levels = trial.levels(self.every_way)
+        self.reader = Reader(trial, self.every_way, draws=sum(way.replicates for way in self.resampler.ways))
+        self.levels = self.reader.levels
 
     def _refuse_too_many_cuts(self, sums: Sums) -> None:
         estimate = self.study.estimate

@@ -1,4 +1,4 @@
-"""What is read off the paths of cost and gain: areas against the flat curve, and values at a budget.
+"""What is read off the paths of cost and gain: their curves, and their areas against the flat curve.
 
 RAS-AUCC is from 周之烁, "RAS-AUCC：智能营销Uplift模型多Treatment评估指标改进".
 """
@@ -8,23 +8,18 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from uplift_assets.results.findings import Curve
-from uplift_assets.stats.paths import Place, clipped_weights, difference, divide, dot, first_exceeding, running
+from uplift_assets.results.findings import WHOLE_BAND, Curve
+from uplift_assets.stats.paths import clipped_weights, difference, divide, dot, first_exceeding, zeroed
 from uplift_assets.stats.resampling import Bounds
-from uplift_assets.totals.sums import Key
 from uplift_assets.uplift import parts
 from uplift_assets.uplift.metrics.definition import Subject, Value, metric, over_total
 from uplift_assets.uplift.metrics.like_for_like import read_like_for_like
+from uplift_assets.uplift.metrics.limits import read_limits
 from uplift_assets.uplift.metrics.resampled import Finds, Resampled
-from uplift_assets.uplift.paths import Path, best_mix_path, budget_range, flat_path, model_path
+from uplift_assets.uplift.paths import Path, budget_range
 
 _GRID_POINTS = 41
 _NO_COST = "no arm costs more than another, so there is no range of budgets"
-_EXCEEDED = "the cheapest arm alone already exceeds this limit"
-
-
-def _zeroed(values: np.ndarray, tolerance: float) -> np.ndarray:
-    return np.where(np.abs(values) <= tolerance, 0.0, values)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -37,9 +32,9 @@ class AllBudgets(Subject):
     tolerance: float
 
 
-@metric(AllBudgets, better="higher")
+@metric(AllBudgets, better="higher", is_per_unit=True)
 def ras_gain(path: AllBudgets) -> np.ndarray:
-    return _zeroed(difference(path.mean, path.flat_mean), path.tolerance)
+    return zeroed(difference(path.mean, path.flat_mean), path.tolerance)
 
 
 @metric(AllBudgets, better="higher")
@@ -53,63 +48,10 @@ def ras_aucc_line(path: AllBudgets) -> Value | None:
     return None if path.model == "flat" else over_total(over_line, path.dearest_effect, path.tolerance)
 
 
-@dataclass(frozen=True, kw_only=True)
-class CostAtLimit(Subject):
-    path: Path
-    place: Place
-
-
-@metric(CostAtLimit, better=None)
-def spent(limit: CostAtLimit) -> np.ndarray:
-    return limit.place.read(limit.path.cost)
-
-
-@metric(CostAtLimit, better=None)
-def promised_cost(limit: CostAtLimit) -> np.ndarray | None:
-    return limit.place.read(limit.path.promised.cost) if limit.path.promised else None
-
-
-@dataclass(frozen=True, kw_only=True)
-class GainAtLimit(Subject):
-    gain: np.ndarray
-    flat_gain: np.ndarray
-    promised: np.ndarray | None
-    spent: np.ndarray
-    tolerance: float
-    cost_tolerance: float
-
-
-@metric(GainAtLimit, better="higher")
-def gain(limit: GainAtLimit) -> np.ndarray:
-    return limit.gain
-
-
-@metric(GainAtLimit, better="higher")
-def roi(limit: GainAtLimit) -> Value:
-    return Value(divide(limit.gain, limit.spent, limit.cost_tolerance), "nothing is spent", limit.spent)
-
-
-@metric(GainAtLimit, better="higher")
-def lift(limit: GainAtLimit) -> np.ndarray | None:
-    return None if limit.model == "flat" else difference(limit.gain, limit.flat_gain)
-
-
-@metric(GainAtLimit, better="higher")
-def relative_lift(limit: GainAtLimit) -> Value | None:
-    if limit.model == "flat":
-        return None
-    return over_total(lift(limit), limit.flat_gain, limit.tolerance, "flat gains nothing here")
-
-
-@metric(GainAtLimit, better=None)
-def promised_gain(limit: GainAtLimit) -> np.ndarray | None:
-    return limit.promised
-
-
 def _all_budgets(trial: Resampled, path: Path, flat: Path) -> Iterator[Subject]:
     end = budget_range(trial.design, flat)
     own_weights, flat_weights = (clipped_weights(each.cost - flat.cost[0], end) for each in (path, flat))
-    for outcome in trial.study.data.outcomes:
+    for outcome in trial.study.reported:
         start = flat.gain(outcome)[0]
         yield AllBudgets(
             model=path.model,
@@ -122,42 +64,31 @@ def _all_budgets(trial: Resampled, path: Path, flat: Path) -> Iterator[Subject]:
         )
 
 
-def _at_limits(trial: Resampled, path: Path, flat: Path) -> Iterator[Subject]:
-    study, design = trial.study, trial.design
-    for limit in study.spending_limits:
-        place, flat_place = path.place(limit), flat.place(limit)
-        why = _EXCEEDED if np.isnan(place.fraction[0]) else None
-        yield CostAtLimit(model=path.model, axis=limit.axis, at=limit.at, if_null=why, path=path, place=place)
-        for outcome in study.data.outcomes:
-            yield GainAtLimit(
-                model=path.model,
-                outcome=outcome,
-                axis=limit.axis,
-                at=limit.at,
-                if_null=why,
-                gain=_zeroed(place.read(path.gain(outcome)), design.tolerance(outcome)),
-                flat_gain=flat_place.read(flat.gain(outcome)),
-                promised=place.read(path.promised.value) if path.promised and outcome == study.objective else None,
-                spent=place.read(path.cost),
-                tolerance=design.tolerance(outcome),
-                cost_tolerance=design.cost_tolerance,
-            )
+def _ras_curves(trial: Resampled, path: Path, name: str) -> Iterator[Curve]:
+    rate = divide(path.total_cost[:, 0], path.total_revenue[:, 0]) if trial.study.revenue else None
+    for outcome in trial.study.data.outcomes:
+        labels = {"outcome": outcome, "threshold": path.thresholds, "subsidy_rate": rate}
+        yield trial.curve(path.model, name, path.cost, path.gain(outcome), **labels)
 
 
 def _curves(trial: Resampled, path: Path) -> Iterator[Curve]:
-    study = trial.study
-    rate = divide(path.total_cost[:, 0], path.total_revenue[:, 0]) if study.revenue else None
-    for outcome in study.data.outcomes:
-        labels = {"outcome": outcome, "threshold": path.thresholds, "subsidy_rate": rate}
-        curve = trial.curve(path.model, "ras", path.cost, path.gain(outcome), **labels)
+    study, model, cost = trial.study, path.model, path.cost[:, 0].copy()
+    for curve in _ras_curves(trial, path, "ras"):
         yield curve
-        if path.model == "flat":
+        if model == "flat":
             yield from _arm_points(trial, path, curve)
+    if study.rate_in_order(model, study.verdict_limit):
+        yield from _ras_curves(trial, trial.reader.path(model, study.verdict_limit), "ras_at_rate")
+    if study.decision.value:
+        yield trial.curve(
+            model, "net_gain", path.cost, path.net_gain, outcome=study.objective, threshold=path.thresholds
+        )
     if path.promised:
-        value, cost = (line[:, 0].copy() for line in path.promised)
-        yield Curve(path.model, "promised", cost, value, outcome=study.objective, threshold=path.thresholds)
-    if path.model in study.models:
-        yield from _arm_mix(trial, path)
+        value, promised_cost = (line[:, 0].copy() for line in path.promised)
+        yield Curve(model, "promised", promised_cost, value, outcome=study.objective, threshold=path.thresholds)
+    if model in study.models:
+        for arm, share in zip(trial.design.arms, path.shares.T, strict=True):
+            yield Curve(model, "arm_mix", cost, share, arm=arm, threshold=path.thresholds)
 
 
 def _arm_points(trial: Resampled, flat: Path, curve: Curve) -> Iterator[Curve]:
@@ -169,14 +100,6 @@ def _arm_points(trial: Resampled, flat: Path, curve: Curve) -> Iterator[Curve]:
         yield replace(curve, curve="arms", arm=label, x=curve.x[one], y=curve.y[one], band=band, subsidy_rate=rate)
 
 
-def _arm_mix(trial: Resampled, path: Path) -> Iterator[Curve]:
-    (moved,) = trial.trial.totals.sums[Key(parts.ARM_MIX, path.model)].by_group
-    shares = running(moved) / trial.levels.weight[0]
-    shares[:, trial.design.prices.cheapest] += 1  # where everybody starts
-    for arm, share in zip(trial.design.arms, np.clip(shares.T, 0, 1), strict=True):
-        yield Curve(path.model, "arm_mix", path.cost[:, 0].copy(), share, arm=arm, threshold=path.thresholds)
-
-
 def _gains_on_grid(trial: Resampled, path: Path, grid: np.ndarray) -> np.ndarray:
     """The objective's gain at common budgets, so that models can be subtracted."""
     cost = np.ascontiguousarray(path.cost[: path.usable, trial.resampler.client_columns])
@@ -184,28 +107,23 @@ def _gains_on_grid(trial: Resampled, path: Path, grid: np.ndarray) -> np.ndarray
     return np.array([first_exceeding(cost, budget).read(gains) for budget in grid]).reshape(len(grid), cost.shape[1])
 
 
-def _paths(trial: Resampled, flat: Path) -> Iterator[Path]:
-    yield flat
-    yield best_mix_path(trial.design, trial.levels)
-    for model in trial.study.models:
-        yield model_path(trial.trial, model, trial.levels, trial.every_way)
-
-
 def read_spending(trial: Resampled) -> Iterator[Finds]:
-    if not trial.trial.ranked_models:
+    study, reader, gains = trial.study, trial.reader, {}
+    if parts.RAS not in study.estimate.curves:
         return
-    study, flat, gains = trial.study, flat_path(trial.design, trial.levels), {}
-    least, most = flat.cost[[0, -1], 0]
-    grid, objective_paths = np.linspace(least, most, _GRID_POINTS if most > least else 0), {}
-    kept = {study.objective, study.summed_revenue or study.objective}
-    for path in _paths(trial, flat):
-        yield from _all_budgets(trial, path, flat)
-        yield from _at_limits(trial, path, flat)
+    least, most = reader.flat.cost[[0, -1], 0]
+    grid = np.linspace(least, most, _GRID_POINTS if most > least else 0)
+    for model in [*study.without_a_model, *study.models]:
+        path = reader.path(model)
+        if not study.is_rule(model):
+            yield from _all_budgets(trial, path, reader.flat)
+        yield from read_limits(reader, path)
         yield from _curves(trial, path)
-        gains[path.model] = _gains_on_grid(trial, path, grid)
-        objective_paths[path.model] = replace(path, effects={name: path.effects[name] for name in kept}, promised=None)
-    yield from read_like_for_like(trial.design, objective_paths)
+        gains[model] = _gains_on_grid(trial, path, grid)
+    yield from read_like_for_like(reader)
     for model in study.models:
         for rival in study.rivals(model):
             change = difference(gains[model], gains[rival])
-            yield trial.curve(model, "difference", grid, change, outcome=study.objective, baseline=rival)
+            curve = trial.curve(model, "difference", grid, change, outcome=study.objective, baseline=rival)
+            yield curve
+            yield replace(curve, curve=WHOLE_BAND, band=trial.resampler.clients.band(change))

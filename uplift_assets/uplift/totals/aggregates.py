@@ -21,10 +21,10 @@ TOO_MANY_CELLS = (
 )
 
 
-def find_folds(study: Study, rows: Rows, selection: Selection) -> list[str]:
+def find_folds(study: Study, rows: Rows) -> list[str]:
     if not study.data.fold:
         return []
-    select = f"select distinct fold from trial_rows where {selection.condition} limit {limits.FOLDS + 1}"
+    select = f"select distinct fold from trial_rows limit {limits.FOLDS + 1}"
     folds = sorted(fold for (fold,) in rows.warehouse.rows(select))
     if len(folds) > limits.FOLDS:
         raise InputError(
@@ -80,7 +80,7 @@ def define_trial(study: Study, rows: Rows, selection: Selection, folds: list[str
     others = _trial_columns(study, rows, columns, _caps(study, rows))
     if folds:
         others["fold_index"] = f"(list_position({literal(folds)}, fold) - 1)::utinyint"
-    if study.decision.assign == "client":
+    if study.decision.assign == "client" and study.models:
         define_first_predictions(rows.warehouse, columns, others, selection.condition, rows.earlier)
     else:
         define_arm_rows(rows.warehouse, columns, others, selection.condition)

@@ -17,7 +17,7 @@ class LevelTally:
         self._study, self._lock = study, Lock()
         self._models = [name for name, model in study.models.items() if model.promises]
         self._least_propensity = study.checks.overlap * design.by_arm("weight") / design.by_arm("weight").sum()
-        quantities = ["weight", "ipw_weight", "starved_weight", *map(parts.score, study.summed)]
+        quantities = ["weight", "ipw_weight", "starved_weight", "noise", *map(parts.score, study.summed)]
         quantities += [parts.promised(what, model) for model in self._models for what in ("value", "cost")]
         self._levels, self._day_of_cell = (
             Sums.zeros(quantities, groups, len(design.arms), days),
@@ -29,7 +29,7 @@ class LevelTally:
 
     def _in_own_arm(self, scored: Scored) -> dict[str, np.ndarray]:
         """What a row adds to the arm that it got."""
-        values = {"weight": scored.batch.weight, "ipw_weight": scored.ipw_weight}
+        values = {"weight": scored.batch.weight, "ipw_weight": scored.ipw_weight, "noise": scored.noise}
         if self._study.data.propensity:
             is_starved = scored.propensity < self._least_propensity.take(scored.batch.arm)
             values["starved_weight"] = np.where(is_starved, scored.ipw_weight, 0)

@@ -1,7 +1,7 @@
 """The passes over a trial's rows: the first chooses cuts and fits μ, and the next ones sum."""
 
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from threading import Lock
 from typing import NamedTuple
@@ -10,6 +10,7 @@ import numpy as np
 
 from uplift_assets.stats.cuts import Cuts
 from uplift_assets.totals.sums import Key, Sums
+from uplift_assets.uplift import parts
 from uplift_assets.uplift.batches import Batch, Stream
 from uplift_assets.uplift.design import Design
 from uplift_assets.uplift.estimators.adjustment import LeastSquares
@@ -19,14 +20,14 @@ from uplift_assets.uplift.totals.audits.maturity import MaturityAudit
 from uplift_assets.uplift.totals.audits.propensity import PropensityAudit
 from uplift_assets.uplift.totals.audits.sample import Audit, PredictionSample
 from uplift_assets.uplift.totals.levels import LevelTally
-from uplift_assets.uplift.totals.rankings import Places, Ranking, Shape, Tally, rankings_for
+from uplift_assets.uplift.totals.rankings import HullRanking, Places, Ranking, Shape, Tally, rankings_for
 from uplift_assets.uplift.totals.survey import Survey
 
 
 class Learnt(NamedTuple):
     predict: Predictor
     cuts: dict[Ranking, Cuts]
-    samples: dict[str, np.ndarray]  # by model, some rows' predicted values
+    samples: dict[str | None, np.ndarray]  # by model, some rows' predicted values
 
 
 def _learner(stream: Stream) -> Learner:
@@ -38,7 +39,8 @@ def _learner(stream: Stream) -> Learner:
     return LeastSquares(stream) if study.estimate.estimator == "adjusted" else NoAdjustment()
 
 
-def first_pass(stream: Stream) -> Learnt:
+def first_pass(stream: Stream, overall_cuts: Mapping[Key, Cuts]) -> Learnt:
+    """A segment is given the cuts of all rows, to be summed between those too."""
     learner, sample = _learner(stream), PredictionSample(stream)
     surveys = {ranking: Survey(ranking, stream.folds) for ranking in rankings_for(stream.design)}
 
@@ -50,13 +52,16 @@ def first_pass(stream: Stream) -> Learnt:
 
     stream.run("Choosing cuts", look_at)
     cuts = dict(zip(surveys, stream.warehouse.allowance.map(Survey.cuts, surveys.values()), strict=True))
+    for ranking in surveys:
+        if isinstance(ranking, HullRanking) and (shared := overall_cuts.get(ranking.key(parts.RAS))):
+            cuts[HullRanking(stream.design, ranking.model, ranking.order._replace(is_overall=True))] = shared
     return Learnt(learner.fit(), cuts, sample.values())
 
 
-def _audits(design: Design, samples: dict[str, np.ndarray], groups: int) -> Iterator[Audit]:
+def _audits(design: Design, samples: dict[str | None, np.ndarray], groups: int) -> Iterator[Audit]:
     data = design.study.data
     for number, (model, sample) in enumerate(samples.items()):
-        if np.ptp(sample, axis=1).any():
+        if model and np.ptp(sample, axis=1).any():
             yield LeakAudit(design, model, sample, groups)
         if len(design.recent_days) >= 3 and data.randomised_by != "date":
             yield MaturityAudit(design, model, sample, groups)

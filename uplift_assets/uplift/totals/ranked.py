@@ -8,7 +8,7 @@ from uplift_assets.inputs.rows import Rows
 from uplift_assets.stats.groups import EACH_ALONE_UP_TO, Groups
 from uplift_assets.study import Study, limits
 from uplift_assets.totals.clients import FOLLOWED_PER_ORDER, Clients, client_column, follow_clients, sum_by_client
-from uplift_assets.totals.segments import EVERY_ROW, Aggregates, Selection, refuse_too_many_days
+from uplift_assets.totals.segments import Aggregates, Selection, refuse_too_many_days
 from uplift_assets.totals.sums import NothingToEvaluate, Scope, SegmentTotals
 from uplift_assets.uplift import parts
 from uplift_assets.uplift.batches import Stream, row_hashes
@@ -16,19 +16,21 @@ from uplift_assets.uplift.design import Design
 from uplift_assets.uplift.totals.aggregates import TOO_MANY_CELLS, define_trial, find_folds, sum_by_arm
 from uplift_assets.uplift.totals.audits.clients import audit_clients
 from uplift_assets.uplift.totals.passes import first_pass, summing_passes
-from uplift_assets.uplift.totals.rankings import Shape
-from uplift_assets.uplift.trial import has_client_audit
+from uplift_assets.uplift.totals.rankings import HullRanking, Shape
+from uplift_assets.uplift.trial import design_of, has_client_audit
 from uplift_assets.warehouse.database import Warehouse, filled, sql_text
 
 
 def add(study: Study, rows: Rows, selection: Selection, aggregates: Aggregates) -> SegmentTotals:
-    warehouse, folds = rows.warehouse, find_folds(study, rows, selection)
+    warehouse, folds = rows.warehouse, find_folds(study, rows)
+    overall = selection.overall
+    cheapest = design_of(study, overall).prices.cheapest if overall else None
     columns = define_trial(study, rows, selection, folds)
-    design = _design(study, rows, aggregates[parts.ARM_TOTALS])
+    design = _design(study, rows, aggregates[parts.ARM_TOTALS], cheapest)
     # Days were summed with no cap, and one that lacks an arm as if no prediction for that arm were needed.
     must_recount = bool(study.data.cap) or not design.by_slice("row_count", design["date"])[1].all()
     if must_recount:
-        design = _design(study, rows, sum_by_arm(rows))
+        design = _design(study, rows, sum_by_arm(rows), cheapest)
     if not design.by_arm("row_count").all():
         raise NothingToEvaluate("; ".join(design.gaps()) or "an arm has no rows here")
     tables = {parts.ARM_TOTALS: design.arm_totals}
@@ -46,31 +48,32 @@ def add(study: Study, rows: Rows, selection: Selection, aggregates: Aggregates) 
 
     stream = Stream(warehouse, design, columns, clients, cell_hashes, max(len(folds), 1))
     days = design.days if study.estimate.replicates and study.data.randomised_by != "date" else []
-    shape = Shape(len(clients.groups), len(clients.groups) if study.estimate.replicates else 1, len(days))
-    is_audited = selection == EVERY_ROW  # checks are for all rows only
-    learnt = first_pass(stream)
-    sums = dict(summing_passes(stream, learnt if is_audited else learnt._replace(samples={}), shape))
-    if is_audited and has_client_audit(study):
+    shape = Shape(len(clients.groups), len(clients.groups) if study.estimate.replicates else 1, len(days), not overall)
+    learnt = first_pass(stream, overall.cuts if overall else {})
+    sums = dict(summing_passes(stream, learnt._replace(samples={}) if overall else learnt, shape))
+    if not overall and has_client_audit(study):
         client_tables, client_sums = audit_clients(stream, client_totals)
         tables, sums = tables | client_tables, sums | client_sums
     delivered = np.unique(design["date"]).tolist() if study.data.date else []
+    all_rows = int(design["row_count"].sum())
     return SegmentTotals(
         name=selection.name,
-        scope=Scope(
-            int(design["row_count"].sum()), delivered, rows.dates, rows.unmatched, design.arms, design.absent_arms
-        ),
+        scope=Scope(all_rows, delivered, rows.dates, rows.unmatched, design.arms, design.absent_arms, cheapest),
         rows_used=design.rows,
         groups=clients.groups,
         days=days,
         tables=tables,
         sums=sums,
+        cuts={
+            ranking.key(parts.RAS): cuts for ranking, cuts in learnt.cuts.items() if isinstance(ranking, HullRanking)
+        },
     )
 
 
-def _design(study: Study, rows: Rows, table: str) -> Design:
+def _design(study: Study, rows: Rows, table: str, cheapest: int | None) -> Design:
     assert rows.arms is not None
     lines = rows.warehouse.arrow(f"from {table} order by date, stratum, arm, complete")
-    design = Design(study, rows.arms.labels, rows.arms.absent, lines)
+    design = Design(study, rows.arms.labels, rows.arms.absent, lines, cheapest)
     refuse_too_many_days(len(np.unique(design["date"])))
     if design.cell_count > limits.CELLS:
         raise InputError(TOO_MANY_CELLS)

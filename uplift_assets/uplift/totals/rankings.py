@@ -10,7 +10,7 @@ import numpy as np
 from uplift_assets.stats.cuts import Cuts
 from uplift_assets.stats.hull import Steps, hull_steps
 from uplift_assets.stats.keys import roi, round_keys
-from uplift_assets.stats.sums import add_balance, add_pair, add_rows, add_steps
+from uplift_assets.stats.sums import add_balance, add_by_own_arm, add_moves, add_pair, add_rows, add_steps
 from uplift_assets.totals.sums import Key, Sums
 from uplift_assets.uplift import parts
 from uplift_assets.uplift.batches import Batch
@@ -29,6 +29,7 @@ class Shape(NamedTuple):
     groups: int
     ranked_groups: int  # 1 without replicates, which leaves room for a cut at every key
     days: int
+    is_audited: bool  # checks and plans are for all rows only
 
 
 class Places(NamedTuple):
@@ -80,48 +81,66 @@ class Ranking(ABC):
 class HullRanking(Ranking):
     """Every row's hull steps by predicted ROI: the order in which a budget optimiser would spend."""
 
+    def __init__(self, design: Design, model: str, order: parts.Order = parts.BY_ROI) -> None:
+        super().__init__(design, model)
+        self.order = order
+
     @property
     def splits_at_zero(self) -> bool:
         return self.promises
 
+    def key(self, part: str) -> Key:
+        return Key(self.order.name(part), self.model)
+
+    def _steps(self, batch: Batch) -> Steps:
+        return hull_steps(*batch.points(self.model, self.order.rate), self.design.prices.cheapest)
+
     def keys(self, batch: Batch) -> Keys:
-        steps = hull_steps(*batch.points(self.model), self.design.prices.cheapest)
+        steps = self._steps(batch)
         return Keys(steps.key, steps.row)
 
     def zeros(self, cuts: Cuts, shape: Shape) -> dict[str, Sums]:
         arms, measured = self.design.arms, [*map(parts.score, self.study.summed), "cost"]
         if self.study.estimate.estimator == "matched":
             measured = matched_quantities(measured)
-        balance = [name for step in parts.STEPS for name in [*(parts.of_arm(step, arm) for arm in arms), step]]
         sums = {
             parts.RAS: _by_cut(measured, shape.ranked_groups, cuts, shape.days),
             parts.ARM_MIX: Sums.zeros([parts.of_arm("into", arm) for arm in arms], 1, len(cuts)),
-            parts.BALANCE: Sums.zeros(balance, shape.groups, BANDS),
         }
-        if self.promises:
+        if self.order == parts.BY_ROI:
+            balance = [name for step in parts.STEPS for name in [*(parts.of_arm(step, arm) for arm in arms), step]]
+            sums[parts.BALANCE] = Sums.zeros(balance, shape.groups, BANDS)
+        if self.promises and not self.order.is_overall:
             sums[parts.PROMISED] = Sums.zeros(["value", "cost"], shape.ranked_groups, len(cuts), shape.days)
+        if shape.is_audited and shape.ranked_groups > 1:
+            sums[parts.NOISE] = Sums.zeros([parts.of_arm("noise", arm) for arm in arms], shape.groups, len(cuts))
         return sums
 
     def add(self, tally: Tally, scored: Scored, places: Places) -> None:
-        batch, points, start = scored.batch, scored.batch.points(self.model), self.design.prices.cheapest
-        key, *moves = steps = hull_steps(*points, start)
+        batch = scored.batch
+        key, *moves = steps = self._steps(batch)
         cut = tally.cut_of(batch, Keys(key, steps.row))
         tables = {parts.RAS: scored.matched if self.study.estimate.estimator == "matched" else scored.scores_and_cost}
-        if self.promises:
-            tables[parts.PROMISED] = np.stack(points)
-        middle = (np.cumsum(tally.cuts.weights) - tally.cuts.weights / 2) / (tally.cuts.weights.sum() or 1)
-        band_of_cut = np.minimum(middle * BANDS + 1e-6, BANDS - 1).astype(np.uint8)
-        balance = tally.sums[parts.BALANCE].by_group.reshape(-1, BANDS, len(parts.STEPS), len(self.design.arms) + 1)
-        (mix,) = tally.sums[parts.ARM_MIX].by_group
+        if parts.PROMISED in tally.sums:
+            tables[parts.PROMISED] = np.stack(batch.points(self.model))
         with tally.lock:
             for part, table in tables.items():
                 sums = tally.sums[part]
                 add_steps(sums.by_group, places.ranked_group, cut, *moves, table, batch.weight)
                 if len(sums.by_day):
                     add_steps(sums.by_day, places.day, cut, *moves, table, batch.weight)
-            add_balance(
-                balance, mix, batch.group, band_of_cut, cut, *moves, batch.arm, batch.weight, scored.ipw_weight, start
-            )
+            add_moves(tally.sums[parts.ARM_MIX].by_group[0], cut, *moves, batch.weight)
+            if noise := tally.sums.get(parts.NOISE):
+                add_by_own_arm(noise.by_group, batch.group, cut, *moves, batch.arm, scored.noise)
+            if parts.BALANCE in tally.sums:
+                self._add_balance(tally, scored, cut, moves)
+
+    def _add_balance(self, tally: Tally, scored: Scored, cut: np.ndarray, moves: list[np.ndarray]) -> None:
+        batch, weights, start = scored.batch, tally.cuts.weights, self.design.prices.cheapest
+        middle = (np.cumsum(weights) - weights / 2) / (weights.sum() or 1)
+        band_of_cut = np.minimum(middle * BANDS + 1e-6, BANDS - 1).astype(np.uint8)
+        balance = tally.sums[parts.BALANCE].by_group.reshape(-1, BANDS, len(parts.STEPS), len(self.design.arms) + 1)
+        add_balance(balance, batch.group, band_of_cut, cut, *moves, batch.arm, batch.weight, scored.ipw_weight, start)
 
 
 class NeighbourRanking(Ranking):
@@ -207,10 +226,13 @@ class RoiRanking(Ranking):
 
 
 def rankings_for(design: Design) -> Iterator[Ranking]:
-    curves = set(design.study.estimate.curves)
-    for model in design.study.models:
+    study, curves = design.study, set(design.study.estimate.curves)
+    for model in study.models:
         if parts.RAS in curves:
-            yield HullRanking(design, model)
+            rates = {0.0, *(study.rate_in_order(model, limit) for limit in study.spending_limits)}
+            yield from (HullRanking(design, model, parts.Order(rate)) for rate in sorted(rates))
+        if study.is_rule(model):
+            continue
         if parts.NEIGHBOURS in curves and len(set(design.nominal_costs)) == len(design.arms) >= 3:
             yield NeighbourRanking(design, model)
         for arm in range(1, len(design.arms)):

@@ -19,7 +19,7 @@ def _keys_to_keep(ranking: Ranking) -> int:
     estimate = ranking.study.estimate
     if estimate.cuts == "all":
         return limits.CUTS if estimate.replicates else limits.CUTS_WITHOUT_INTERVALS
-    if not ranking.promises:
+    if ranking.study.is_bare_score(ranking.model):
         return _EXACT_FOR_SCORES
     if ranking.design.rows <= _SMALL_TRIAL_ROWS:
         return max(_KEYS_PER_CUT * estimate.cuts, _EXACT_FOR_SMALL_TRIALS)
@@ -30,13 +30,15 @@ class Survey:
     def __init__(self, ranking: Ranking, folds: int) -> None:
         self._ranking, self._estimate, self._lock = ranking, ranking.study.estimate, Lock()
         self._capacity = _keys_to_keep(ranking)
-        self._sketches = [KeySketch(self._capacity) for _ in range(folds)]
+        self._sketches = [
+            KeySketch(self._capacity) for _ in range(1 if ranking.study.is_rule(ranking.model) else folds)
+        ]
 
     def add(self, batch: Batch) -> None:
         keys, rows = self._ranking.keys(batch)
         weights = batch.weight[rows] if self._ranking.study.data.weight else None
         for fold, sketch in enumerate(self._sketches):
-            inside = slice(None) if batch.fold is None else batch.fold[rows] == fold
+            inside = slice(None) if batch.fold is None or len(self._sketches) == 1 else batch.fold[rows] == fold
             with self._lock:
                 sketch.add(keys[inside], None if weights is None else weights[inside])
         self._refuse_too_many(cuts=0)

@@ -36,20 +36,20 @@ def audit_clients(stream: Stream, client_totals: str) -> tuple[dict[str, pa.Tabl
     keep_to_one_arm = mixed <= min(_STRAYS * clients, 0.1 * counts["with_several_rows"] * (1 - shares @ shares))
     if not (keep_to_one_arm and counts["sizes_differ"]):
         return tables, {}
+    models: list[str | None] = [*design.study.models] or [None]
     # A later score may have seen the treatment, and would then go with the arm for that reason.
     scores = ", ".join(
-        f"avg({_score(stream, model)}) filter (is_first_day) as {quoted(f'score:{model}')}"
-        for model in design.study.models
+        f"avg({_score(stream, model)}) filter (is_first_day) as {quoted(f'score:{model}')}" for model in models
     )
     inverse = "1 / propensity" if design.study.data.propensity else "1::double"
     each = warehouse.arrow(filled("client_sizes", scores=scores, inverse_propensity=inverse, **choices))
-    return tables, {
-        Key(parts.SIZES_BY_ARM, model): _size_contrasts(stream, each, model) for model in design.study.models
-    }
+    return tables, {Key(parts.SIZES_BY_ARM, model): _size_contrasts(stream, each, model) for model in models}
 
 
-def _score(stream: Stream, model: str) -> str:
+def _score(stream: Stream, model: str | None) -> str:
     """The mean predicted uplift over the treated arms, in SQL."""
+    if model is None:
+        return "0"
     by_target = stream.columns.predictions[model]
     lines = by_target.get(stream.design.study.objective) or next(iter(by_target.values()))
     control, *treated = (quoted(name) if name else "0" for name in stream.columns.names[lines])
@@ -62,7 +62,7 @@ def _centring(first_cell: np.ndarray, weight: np.ndarray) -> Callable[[np.ndarra
     return lambda values: values - (np.bincount(first_cell, weight * values) / totals)[first_cell]
 
 
-def _size_contrasts(stream: Stream, clients: pa.Table, model: str) -> Sums:
+def _size_contrasts(stream: Stream, clients: pa.Table, model: str | None) -> Sums:
     """(In the arm − its share) × what a draw cannot affect. Each is 0 on average unless the arm creates rows."""
     design, column = stream.design, {name: clients[name].to_numpy() for name in clients.column_names}
     weight, score = column["inverse_propensity"], round_keys(column[f"score:{model}"].copy())

@@ -10,11 +10,11 @@ from uplift_assets.totals.sums import Key, Sums
 from uplift_assets.uplift import parts
 from uplift_assets.uplift.design import Design
 from uplift_assets.uplift.estimators.scores import Scored
-from uplift_assets.uplift.totals.audits.sample import mean_uplift
+from uplift_assets.uplift.totals.audits.sample import mean_uplift, uplift_of
 
 
 class MaturityAudit:
-    def __init__(self, design: Design, model: str, sample: np.ndarray, groups: int) -> None:
+    def __init__(self, design: Design, model: str | None, sample: np.ndarray, groups: int) -> None:
         self._model, self._ranks, self._lock = model, Ranks.of(mean_uplift(sample)), Lock()
         self._shares = design.by_arm("weight") / design.by_arm("weight").sum()
         # Where most outcomes are 0, whether there was one says more than its amount.
@@ -35,7 +35,7 @@ class MaturityAudit:
 
     def add(self, scored: Scored) -> None:
         batch, days = scored.batch, self._sums.by_group.shape[1]
-        third = (len(parts.THIRDS) * self._ranks(mean_uplift(batch.points(self._model).value))).astype(np.intp)
+        third = (len(parts.THIRDS) * self._ranks(uplift_of(batch, self._model))).astype(np.intp)
         day = np.minimum(self._day_of_cell, days - 1).take(batch.cell)
         place = ((batch.group * days + day) * len(parts.THIRDS) + third) * len(parts.SIDES) + (batch.arm > 0)
         outcome = batch.measures[0] != 0 if self._counts_events else batch.measures[0]

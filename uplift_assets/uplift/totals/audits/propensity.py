@@ -10,13 +10,13 @@ from uplift_assets.totals.sums import Key, Sums
 from uplift_assets.uplift import parts
 from uplift_assets.uplift.design import Design
 from uplift_assets.uplift.estimators.scores import Scored
-from uplift_assets.uplift.totals.audits.sample import mean_uplift
+from uplift_assets.uplift.totals.audits.sample import mean_uplift, uplift_of
 
 _TERMS = ["balance", "balance_by_chance", "balance_by_chance_and_rank"]
 
 
 class PropensityAudit:
-    def __init__(self, design: Design, model: str, sample: np.ndarray, groups: int) -> None:
+    def __init__(self, design: Design, model: str | None, sample: np.ndarray, groups: int) -> None:
         self._model, self._ranks, self._lock = model, Ranks.of(mean_uplift(sample)), Lock()
         self._offset = design.offset(design.study.objective)
         self.sums = {
@@ -27,7 +27,7 @@ class PropensityAudit:
 
     def add(self, scored: Scored) -> None:
         batch, given = scored.batch, scored.propensity
-        is_treated, rank = batch.arm == 1, self._ranks(mean_uplift(batch.points(self._model).value)) - 0.5
+        is_treated, rank = batch.arm == 1, self._ranks(uplift_of(batch, self._model)) - 0.5
         outcome = batch.measures[0] - self._offset
 
         def balance(of_treatment: np.ndarray) -> np.ndarray:

@@ -24,6 +24,11 @@ def mean_uplift(value: np.ndarray) -> np.ndarray:
     return np.asarray(value[1:].mean(axis=0) - value[0])
 
 
+def uplift_of(batch: Batch, model: str | None) -> np.ndarray:
+    """With no model, all rows tie."""
+    return mean_uplift(batch.points(model).value) if model else np.zeros(batch.size)
+
+
 class PredictionSample:
     """Rows are chosen by a hash of their contents, so their order does not matter."""
 
@@ -38,8 +43,10 @@ class PredictionSample:
         with self._lock:
             self._numbers.append(chosen)
 
-    def values(self) -> dict[str, np.ndarray]:
+    def values(self) -> dict[str | None, np.ndarray]:
         """By model, arms × rows. Empty if rows are so few and so alike that none was chosen."""
         numbers, stream = np.concatenate(self._numbers, axis=1), self._stream
+        if not stream.design.study.models:
+            return {None: np.zeros((len(stream.design.arms), 1))}
         models = stream.design.study.models if numbers.size else []
         return {model: stream.columns.points(model, stream.design.prices, numbers).value for model in models}

@@ -1,0 +1,103 @@
+"""What to do, in a sentence or two that need no statistics."""
+
+import math
+
+import pandas as pd
+
+from uplift_assets.errors import counted, listing
+from uplift_assets.results import words
+from uplift_assets.results.differences import Range
+from uplift_assets.results.money import Accounts, amount, for_whom
+from uplift_assets.results.result import Result, model_to_deploy
+from uplift_assets.results.tables import Row, main_rows, records
+from uplift_assets.study import Study
+from uplift_assets.study.settings import BEST
+
+
+def advice(result: Result) -> str | None:
+    """None where a result carries no verdict, as a single day's does in Dagster."""
+    study, accounts = result.study, Accounts(result.study, result.metrics)
+    verdicts = {row["model"]: row for row in records(result.verdicts) if row["baseline"] == study.baseline}
+    if result.failed_checks:
+        return f"Mend the data before you act on it: the trial failed {listing(result.failed_checks)}."
+    if not study.models:
+        return _read_out(result, accounts)
+    if not verdicts:
+        return None
+    model, _ = model_to_deploy(study, result.decision)
+    if model in verdicts:
+        return _switch(study, accounts, verdicts[model])
+    return _keep(result, accounts, list(verdicts.values()))
+
+
+def _switch(study: Study, accounts: Accounts, verdict: Row) -> str:
+    model, limit, baseline = verdict["model"], study.verdict_limit, _name(study.baseline)
+    account = accounts.of(model, limit)
+    if study.kind != "uplift":
+        return f"Switch to {model}."
+    if account is None:
+        return f"Switch to {model}. To see what it would earn, set decision.budgets or decision.value."
+    if not account.spent.estimate and not account.gain.estimate:
+        return f"Stop {baseline} and spend nothing: no budget of {model}'s does better than that."
+    where = f" at {words.place(study, *limit)}" if limit and not study.is_rule(model) else ""
+    if account.loses_money:
+        return f"{model} beats {baseline}, but do not run it{where}: it {account}.{_instead(study, accounts, model)}"
+    unit = f"more{f' {study.decision.currency}' if study.decision.currency else ''} net"
+    ahead = amount(study, Range.of(verdict), unit if limit == BEST else f"more {words.gained(study)}", interval=True)
+    text = f"Switch to {model}{where}: it {account}. That is {ahead} than {baseline}."
+    best = accounts.of(model, BEST)
+    if best and best.net_gain.estimate > account.net_gain.high:
+        return f"{text} At its best budget it {best}."
+    return text
+
+
+def _keep(result: Result, accounts: Accounts, verdicts: list[Row]) -> str:
+    study = result.study
+    keep = f"Keep {study.baseline}" if study.baseline in study.models else "Use no model"
+    open_ones = [row for row in verdicts if row["verdict"] == "undecided"]
+    if not open_ones:
+        text = f"{keep}: no challenger is an improvement."
+    elif needs := [row["data_needed"] for row in open_ones if (row["data_needed"] or math.inf) <= 100]:
+        text = f"{keep} for now, and go on with the trial: {_more_data(result, min(needs))} should settle it."
+    else:
+        text = f"{keep}: this trial does not show that any challenger is better."
+    account = accounts.of(study.baseline, study.verdict_limit)
+    if account and account.loses_money:
+        return f"{text} But {_name(study.baseline)} {account}.{_instead(study, accounts, study.baseline)}"
+    return text
+
+
+def _more_data(result: Result, times: float) -> str:
+    rows = float(f"{result.rows * (times - 1):.2g}")
+    return f"about {counted(max(int(rows), 1), 'more row')}"
+
+
+def _instead(study: Study, accounts: Accounts, model: str) -> str:
+    """What to do about a loss."""
+    best = accounts.of(model, BEST)
+    if best is None:
+        return " Set decision.value to find a budget that pays."
+    if study.is_rule(model) or study.verdict_limit == BEST:
+        return ""
+    return f" At its best budget it {best}." if best.net_gain.estimate > 0 else " No budget is shown to pay."
+
+
+def _read_out(result: Result, accounts: Accounts) -> str | None:
+    study, limit = result.study, result.study.verdict_limit
+    if limit and (account := accounts.of("best_mix", limit)):
+        shares = main_rows(result.metrics).query("model == 'best_mix' and metric == 'policy_share' and estimate > 0")
+        mix = [row for row in records(shares) if (row["axis"], row["at"]) == limit]
+        arms = " and ".join(f"{row['arm']!r} to {words.percent(row['estimate'])}" for row in mix)
+        text = f"With no model, the best at {words.place(study, *limit)} is to give {arms} of the units."
+        return f"{text} That {account}.{_instead(study, accounts, 'best_mix') if account.loses_money else ''}"
+    effects = main_rows(result.metrics).query("metric == 'ate' and outcome == @study.objective")
+    best = effects.loc[effects["estimate"].idxmax()]
+    if pd.isna(best["low"]):
+        return None
+    gain = amount(study, Range.of(dict(best)), words.gained(study), interval=True, signed=True)
+    cure = "To see whether that pays, set decision.value."
+    return f"Of the arms, {best['arm']!r} gains most: {gain} {for_whom(study)}. {cure}"
+
+
+def _name(model: str) -> str:
+    return {"flat": "the same arm for everybody", "best_mix": "the best use of no model"}.get(model, model)

@@ -1,0 +1,83 @@
+"""What a policy spends, gains and nets, in words. Whatever announces a policy says it with these."""
+
+from dataclasses import dataclass
+
+import pandas as pd
+
+from uplift_assets.results import words
+from uplift_assets.results.differences import Range
+from uplift_assets.results.tables import main_rows, records
+from uplift_assets.study import Study
+from uplift_assets.study.settings import AS_IT_STANDS, Limit
+
+
+def amount(study: Study, per_unit: Range, unit: str | None, *, interval: bool = False, signed: bool = False) -> str:
+    """As a total, where the study has a population."""
+    estimate, low, high = (number * (study.decision.population or 1) for number in per_unit)
+    if study.decision.population:
+        estimate, low, high = (float(f"{number:.3g}") for number in (estimate, low, high))
+    text = (
+        words.with_interval(estimate, low, high, signed=signed) if interval else words.digits(estimate, signed=signed)
+    )
+    value, bracket, ends = text.partition(" (")
+    return f"{value} {unit}{bracket}{ends}" if unit else text
+
+
+def for_whom(study: Study) -> str:
+    population = study.decision.population
+    return f"on {population:,.12g} units" if population else "per unit"
+
+
+@dataclass(frozen=True)
+class Account:
+    """Per unit, against giving everybody control."""
+
+    study: Study
+    spent: Range
+    gain: Range
+    net_gain: Range  # null without decision.value
+
+    @property
+    def loses_money(self) -> bool:
+        """Revenue is worth at most itself, so a gain in it that is under the spend is a loss at any margin."""
+        study = self.study
+        if study.decision.value:
+            return self.net_gain.estimate < 0
+        is_revenue = study.revenue == study.objective and study.sign > 0
+        return is_revenue and self.spent.estimate > max(self.gain.estimate, 0)
+
+    @property
+    def may_lose_money(self) -> bool:
+        return self.net_gain.low < 0
+
+    def __str__(self) -> str:
+        """Continues a sentence that starts with the policy's name."""
+        study, currency = self.study, self.study.decision.currency
+        if not (self.spent.estimate or self.gain.estimate):
+            return "spends nothing and gains nothing"
+        gain = amount(study, self.gain, words.gained(study))
+        text = f"spends {amount(study, self.spent, currency)} to gain {gain} {for_whom(study)}"
+        if self.spent.estimate < 0:
+            saving = self.spent._replace(estimate=-self.spent.estimate)
+            text = f"saves {amount(study, saving, currency)} and gains {gain} {for_whom(study)}"
+        if not study.decision.value:
+            return f"{text}, so it loses money" if self.loses_money else text
+        text += f", which nets {amount(study, self.net_gain, currency, interval=True, signed=True)}"
+        if self.loses_money:
+            return f"{text}, so it {'loses' if self.net_gain.high < 0 else 'probably loses'} money"
+        return f"{text}, so it may lose money" if self.may_lose_money else text
+
+
+class Accounts:
+    def __init__(self, study: Study, metrics: pd.DataFrame) -> None:
+        rows = main_rows(metrics)
+        rows = rows[rows["metric"].isin(["spent", "gain", "net_gain"]) & ~rows["outcome"].isin(study.reported[1:])]
+        self._study, self._rows = study, {(r["model"], r["metric"], r["axis"], r["at"]): r for r in records(rows)}
+
+    def of(self, model: str, limit: Limit | None) -> Account | None:
+        """With no limit, only a rule has one."""
+        spent, gain, net_gain = (
+            Range.of(self._rows.get((model, metric, *(limit or AS_IT_STANDS)), {}))
+            for metric in ("spent", "gain", "net_gain")
+        )
+        return None if pd.isna(gain.estimate) else Account(self._study, spent, gain, net_gain)
