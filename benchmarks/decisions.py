@@ -172,11 +172,11 @@ def one_plan(world, decision, gain, seed):
 
 
 PLANS = {
-    "at a budget": (World(4000, sight=(0.6, 0.75)), {"budgets": [BUDGET]}),
-    "with no budget": (World(4000, sight=(0.6, 0.7)), {}),
-    "at the best budget": (World(4000, sight=(0.6, 0.75)), {"value": 0.4}),
+    "at a budget": (World(4000, sight=(0.55, 0.8)), {"budgets": [BUDGET]}),
+    "with no budget": (World(4000, sight=(0.58, 0.75)), {}),
+    "at the best budget": (World(4000, sight=(0.55, 0.8)), {"value": 0.4}),
     "discounts, with a 5% control": (
-        World(3000, 2, 0.8, sight=(0.5, 0.8), discount=True, shares=(0.05, 0.5, 0.45)),
+        World(3000, 2, 0.8, sight=(0.4, 0.85), discount=True, shares=(0.05, 0.5, 0.45)),
         {"budgets": [BUDGET]},
     ),
     "households, randomised whole": (World(1000, 3, 0.8, sight=(0.55, 0.8), by_client=True), {"budgets": [BUDGET]}),

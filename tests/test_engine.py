@@ -132,9 +132,10 @@ def test_scale_changes_only_the_units(trial):
     study = trial.study(data={"outcomes": ["gmv"]}, decision={"subsidy_rates": [0.04]}, estimate=QUICK)
     usual = ua.evaluate(study, trial.rows).metrics
     unitless = ["ras_aucc", "ras_aucc_line", "roi", "relative_lift", "qini", "auuc", "dini", "aucc", "mt_aucc"]
+    shares = ["group_ratio_slope", "top_clients_share"]
     for scale in (1e12, 1e-12):
         scaled = ua.evaluate(study, trial.rows.assign(**{name: trial.rows[name] * scale for name in amounts})).metrics
-        factor = np.where(usual["metric"].isin([*unitless, "group_ratio_slope", "top_clients_share"]), 1, scale)
+        factor = np.where(usual["metric"].isin([*unitless, "arm_roi", "policy_share", *shares]), 1, scale)
         for column in ("estimate", "low"):
             np.testing.assert_allclose(scaled[column] / factor, usual[column], rtol=1e-6, atol=1e-9)
 

@@ -115,3 +115,39 @@ def test_a_failed_trial_gives_a_policy_only_to_those_who_insist():
     with pytest.raises(ua.InputError, match="failed 'coverage'"):
         result.policy("m", budget=0.5)
     assert result.policy("m", budget=0.5, insist=True).expected_spend == pytest.approx(0.5)
+
+
+def test_a_profile_is_a_count_of_the_allocation(trial):
+    policy = ua.evaluate(trial.study(estimate=RAS), trial.rows).policy("champion", budget=1)
+    units = trial.rows.assign(city=np.where(trial.rows["client_id"] % 3, "Oslo", None), age=trial.rows.index % 100)
+    expected = policy.allocate(units).groupby([units["city"].fillna(""), "arm"]).size()
+    found = policy.profile(units, by="city")
+    assert found.set_index(["city", "arm"])["units"].to_dict() == expected.to_dict()
+    assert found.groupby("city")["share"].sum().tolist() == pytest.approx([1, 1])
+    bands = policy.profile(units, by=["age", "city"])["age"].unique().tolist()
+    assert bands == ["0 to 19", "20 to 39", "40 to 59", "60 to 79", "80 to 99"]
+
+
+def test_a_units_roi_is_that_of_its_last_step_or_else_its_first():
+    """The three customers of docs/method.md, with enough money for the steps of ROI 4 and 3."""
+    units = pd.DataFrame({"tau_1": [4.0, 1, 2], "tau_2": [5.0, 6, 1]})
+    rows = pd.concat([units.assign(arm=arm, y=units.get(f"tau_{arm}", 0)) for arm in range(3)])
+    study = one_arm_study({"control": 0}, {"uplift": {"y": "tau_{arm}"}}, cost={"rates": {1: 1, 2: 2}}, estimate=EXACT)
+    allocated = ua.evaluate(study, rows).policy("m", budget=1).allocate(units, roi=True)
+    assert allocated[["arm", "roi"]].to_numpy().tolist() == [["1", 4], ["2", 3], ["0", 2]]
+
+
+@pytest.mark.parametrize("fold", [None, "fold"])
+def test_segments_show_the_one_overall_policy(fold):
+    rows = one_arm_rows(6000).assign(kind=lambda rows: np.where(rows["tau"] > 1, "keen", "cool"))
+    rows["fold"] = np.where(rows["id"] < 50, 2, rows["id"] % 2)
+    study = one_arm_study({"segments": ["kind"], "unit": "id", "fold": fold}, decision={"budgets": [0.3]}, estimate=RAS)
+    result, share = ua.evaluate(study, rows), (rows["kind"] == "keen").mean()
+    keen, cool = ({"model": "m", "segment": f"kind={kind}"} for kind in ("keen", "cool"))
+    assert row(result.metrics, metric="spent", **cool)["estimate"] == pytest.approx(0.3)  # a budget of its own
+    assert row(result.metrics, metric="policy_spent", **cool)["estimate"] == pytest.approx(0, abs=1e-3)
+    assert row(result.metrics, metric="policy_share", arm="on", **keen)["estimate"] == pytest.approx(
+        0.3 / share, abs=1e-3
+    )
+    gain = row(result.metrics, metric="policy_gain", **keen)
+    assert gain["low"] < rows["tau"].nlargest(1800).sum() / (share * 6000) < gain["high"]

@@ -52,19 +52,18 @@ def _switch(study: Study, accounts: Accounts, verdict: Row) -> str:
 
 
 def _keep(result: Result, accounts: Accounts, verdicts: list[Row]) -> str:
-    study = result.study
-    keep = f"Keep {study.baseline}" if study.baseline in study.models else "Use no model"
+    study, account = result.study, accounts.of(result.study.baseline, result.study.verdict_limit)
     open_ones = [row for row in verdicts if row["verdict"] == "undecided"]
-    if not open_ones:
-        text = f"{keep}: no challenger is an improvement."
-    elif needs := [row["data_needed"] for row in open_ones if (row["data_needed"] or math.inf) <= 100]:
-        text = f"{keep} for now, and go on with the trial: {_more_data(result, min(needs))} should settle it."
+    needs = [row["data_needed"] for row in open_ones if (row["data_needed"] or math.inf) <= 100]
+    if needs:
+        why = f"no challenger is shown to be better yet, and {_more_data(result, min(needs))} should settle it"
     else:
-        text = f"{keep}: this trial does not show that any challenger is better."
-    account = accounts.of(study.baseline, study.verdict_limit)
+        why = "this trial does not show that any challenger is better" if open_ones else "no challenger is better"
     if account and account.loses_money:
-        return f"{text} But {_name(study.baseline)} {account}.{_instead(study, accounts, study.baseline)}"
-    return text
+        loss = f"Do not go on as now: {_name(study.baseline)} {account}."
+        return f"{loss}{_instead(study, accounts, study.baseline)} {why[0].upper()}{why[1:]}."
+    keep = f"Keep {study.baseline}" if study.baseline in study.models else "Use no model"
+    return f"{keep}{' for now, and go on with the trial' if needs else ''}: {why}."
 
 
 def _more_data(result: Result, times: float) -> str:
@@ -73,13 +72,14 @@ def _more_data(result: Result, times: float) -> str:
 
 
 def _instead(study: Study, accounts: Accounts, model: str) -> str:
-    """What to do about a loss."""
-    best = accounts.of(model, BEST)
+    """What to do about a loss. A rule has no other budget, so the choice is then among the arms."""
+    is_rule = study.is_rule(model)
+    best = accounts.of("best_mix" if is_rule else model, BEST)
     if best is None:
         return " Set decision.value to find a budget that pays."
-    if study.is_rule(model) or study.verdict_limit == BEST:
-        return ""
-    return f" At its best budget it {best}." if best.net_gain.estimate > 0 else " No budget is shown to pay."
+    if best.net_gain.estimate <= 0:
+        return " Spend nothing, unless another model is shown to pay."
+    return f" The best arm for everybody {best}." if is_rule else f" At its best budget it {best}."
 
 
 def _read_out(result: Result, accounts: Accounts) -> str | None:

@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import ndtr
 
 _PATHS = 40_000
-_MARGIN_OF_ONE_LOOK = 0.6  # with small arms or rare outcomes, the bootstrap alone errs a little over its level
+_MARGIN_OF_ONE_LOOK = 0.5  # with small arms or rare outcomes, the bootstrap alone errs a little over its level
 _MARGIN = 0.8  # days are never quite equal, nor estimates quite normal
 
 

@@ -11,6 +11,7 @@ import numpy as np
 from scipy.special import ndtr, stdtrit
 
 from uplift_assets.stats.groups import Groups
+from uplift_assets.stats.looks import tail_per_look
 from uplift_assets.stats.paths import divide
 from uplift_assets.stats.product import weighted
 
@@ -92,7 +93,10 @@ class Way:
         if not self.replicates or not len(values):
             return Bounds(np.full(len(values), np.nan), np.full(len(values), np.nan))
         departures = divide(np.abs(values[:, self.columns] - estimate[:, None]), error[:, None], otherwise=0)
-        reach = np.quantile(np.nan_to_num(departures).max(axis=0), 1 - 2 * self.tail, method="weibull") * error
+        reach = (
+            np.quantile(np.nan_to_num(departures).max(axis=0), 1 - 2 * tail_per_look(self.tail, 1, 1), method="weibull")
+            * error
+        )
         return Bounds(estimate - reach, estimate + reach)
 
     def std_error(self, values: np.ndarray) -> np.ndarray:

@@ -23,6 +23,7 @@ _LEAST_SHARE = 0.25  # of an equal one, so that every arm's effect and every che
 class ArmNoise:
     variances: np.ndarray  # by arm, at this trial's shares
     shares: np.ndarray
+    roughness: float  # the standard error of the variance, over the variance: large where a few values make it
 
     def best_shares(self) -> np.ndarray:
         spread, least = np.sqrt(self.variances * self.shares), _LEAST_SHARE / len(self.shares)
@@ -44,8 +45,9 @@ def _noise(trial: Trial, by_group: np.ndarray) -> ArmNoise:
     """From groups × arms of summed noise."""
     weight = trial.by_group("weight")
     sizes = weight.sum(axis=1, keepdims=True) / weight.sum()
-    variances = ((by_group - sizes * by_group.sum(axis=0)) ** 2).sum(axis=0) / weight.sum() ** 2
-    return ArmNoise(variances, weight.sum(axis=0) / weight.sum())
+    squares = ((by_group - sizes * by_group.sum(axis=0)) / weight.sum()) ** 2
+    roughness = np.sqrt(len(squares)) * squares.sum(axis=1).std() / (squares.sum() or 1)
+    return ArmNoise(squares.sum(axis=0), weight.sum(axis=0) / weight.sum(), float(roughness))
 
 
 def noise_of_effects(trial: Trial) -> ArmNoise:

@@ -6,8 +6,6 @@ from uplift_assets.stats.paths import Place
 from uplift_assets.stats.picking import cross_validated_maximum, highest
 from uplift_assets.uplift.paths import Path, Position
 
-_WIDENING = 1.15  # each fold helps to pick the others' budgets, which resampling cannot see
-
 
 def best_place(path: Path) -> Place:
     """The estimate's, in every replicate."""
@@ -29,18 +27,21 @@ def unflattered(path: Path, candidates: Path, jackknifed: Path, draws: int) -> P
     picked, weight = path.at(best_place(path)), jackknifed.levels.weight
     point = int(best_place(candidates).point[0])
     net = _by_group(jackknifed.net_gain[: candidates.usable], weight)
-    own_luck = net[point] - net[point].sum() * (1 - weight[1:] / weight[0])
-    if best_place(path).point[0] == 0 or not own_luck.any():  # nothing is handed out, so nothing was lucky
+    luck = net - net.sum(axis=1, keepdims=True) * (1 - weight[1:] / weight[0])
+    if point == 0 or not luck[point].any():  # nothing is handed out, so nothing was lucky
         return picked
-    honest = cross_validated_maximum(net, path.study.estimate.seed)
+    honest = cross_validated_maximum(net, point, path.study.estimate.seed)
     all_net, drawn = candidates.net_gain, np.arange(1, 1 + draws)
     picks = np.resize(honest.picks, draws)
     wanted = picked.net_gain - picked.net_gain[0] + honest.total
-    wanted[drawn] = honest.total + _WIDENING * (all_net[picks, drawn] - all_net[picks, 0])
+    departures = all_net[picks, drawn] - all_net[picks, 0]
+    # What was taken off for luck is as uncertain as it is large, which resampling cannot see.
+    taken_off, std_error = picked.net_gain[0] - honest.total, np.sqrt((luck[honest.picks] ** 2).sum(axis=1).mean())
+    wanted[drawn] = honest.total + departures * np.hypot(1, taken_off / std_error)
 
     def corrected(values: np.ndarray, left_out: np.ndarray) -> np.ndarray:
         """Cost and each outcome were as lucky as they go together with the net gain."""
-        slope = _by_group(left_out[point], weight) @ own_luck / (net[point] @ own_luck)
+        slope = _by_group(left_out[point], weight) @ luck[point] / (net[point] @ luck[point])
         return np.asarray(values + slope * (wanted - picked.net_gain))
 
     effects = {name: corrected(values, jackknifed.effects[name]) for name, values in picked.effects.items()}

@@ -130,7 +130,9 @@ def through_arms(design: Design, levels: Levels, name: str, arms: list[int]) -> 
 
 
 def every_arm(design: Design, levels: Levels) -> Path:
-    return through_arms(design, levels, "flat", list(range(len(design.arms))))
+    """The cheapest first, as on every path."""
+    arms = sorted(range(len(design.arms)), key=lambda arm: arm != design.prices.cheapest)
+    return through_arms(design, levels, "flat", arms)
 
 
 def flat_path(design: Design, levels: Levels) -> Path:

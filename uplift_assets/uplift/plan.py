@@ -91,11 +91,14 @@ def plan(trial: Trial, result: Result, looks: Looks, wish: Wish) -> Plan:
     _refuse(trial, result, wish)
     differences = Differences(study, trial.totals.sample, result.comparisons, looks)
     target = _difference(trial, differences, wish.model) if study.models else _effect(trial, result)
+    measured_error = target.std_error
+    # A trial that lacks the rare large values understates its noise, and most trials do.
+    target = target._replace(std_error=target.std_error * math.sqrt(1 + target.noise.roughness))
     gain, times, notes = _size(trial, target, wish)
     days, why_no_days = _days(trial, times)
     now, best = design.by_arm("weight") / design.by_arm("weight").sum(), target.noise.best_shares()
     rows, costs = math.ceil(round(times * design.rows, 6)), trial.levels(estimate_only).extra_cost[:, 0]
-    fewer = max(times * target.noise.variance_ratio(now, best, target.std_error), _least_size(trial, best / now))
+    fewer = max(times * target.noise.variance_ratio(now, best, measured_error), _least_size(trial, best / now))
     if fewer >= times:
         best, fewer = now, times
     weight = design.by_arm("weight").sum()

@@ -10,7 +10,7 @@ from uplift_assets.stats.paths import divide, zeroed
 from uplift_assets.uplift.design import Design
 from uplift_assets.uplift.metrics.definition import Subject, Value, metric
 from uplift_assets.uplift.metrics.resampled import Resampled
-from uplift_assets.uplift.paths import Position, every_arm
+from uplift_assets.uplift.paths import Position
 from uplift_assets.uplift.promises import promises_by_arm
 
 
@@ -59,7 +59,7 @@ def ate_error(arm: ArmPromise) -> np.ndarray:
 
 def read_effects(trial: Resampled) -> Iterator[Subject]:
     study, design, drawn = trial.study, trial.design, trial.resampler.client_columns
-    arms = every_arm(design, trial.levels)
+    arms = Position(study, trial.levels, trial.levels.effects, trial.levels.extra_cost)
     for outcome in [*study.reported, None]:
         for at, arm in enumerate(design.arms[1:], 1):
             yield ArmEffect(model="flat", outcome=outcome, arm=arm, design=design, position=arms.mapped(itemgetter(at)))
