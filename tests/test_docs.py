@@ -37,14 +37,22 @@ def test_snippet(language, code, demo, tmp_path, monkeypatch, capsys):
     if code.startswith("[events]"):
         assert sections.Events(**tomllib.loads(code)["events"]).outcomes == ["gmv", "orders"]
         return
+    if code.startswith("[guardrails]"):
+        assert [sections.Guardrail(**each).max for each in tomllib.loads(code)["guardrails"].values()] == [None, 0.001]
+        return
     if language == "toml":
         assert ua.evaluate(tomllib.loads(code) | {"folder": "demo"}).rows == 70_000
         return
-    rows = simulate_trial(40_000, arms=3, models={"old": 1.6, "new": 0.4}).rows.assign(client_id=range(40_000))
+    rows = simulate_trial(40_000, arms=3, models={"old": 1.6, "new": 0.4}, responsiveness=2.5).rows.assign(
+        client_id=range(40_000)
+    )
     orders = rows.query("gmv > 0")[["client_id", "gmv"]].rename(columns={"gmv": "amount"})
     exec(code, {"assigned": rows.drop(columns=["gmv", "orders"]), "orders": orders})
     printed = capsys.readouterr().out
-    assert all(promised in printed for promised in re.findall(r"# (BETTER.*?):? …", code))
+    assert all(promised in printed for promised in re.findall(r"# ([A-Z].*?):? …", code))
+    if "events=orders" in code:
+        quoted = " ".join(re.findall(r"^> (.*)", PAGES[ROOT / "README.md"], re.MULTILINE))
+        assert printed.strip() == quoted
 
 
 def test_links():

@@ -1,4 +1,4 @@
-"""Net gain, the best budget, totals and fixed costs. Expected values are hand arithmetic unless a test says otherwise."""
+"""Net gain, the best budget, totals and fixed costs. Expected values are by hand unless a test says otherwise."""
 
 import numpy as np
 import pandas as pd

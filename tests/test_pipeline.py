@@ -241,3 +241,24 @@ def test_the_sensor_asks_once_for_work_that_fails_and_again_when_it_changes(done
         assert "failed" in done.tick(instance).skip_message
         done.deliver(3, broken)
         assert [request.partition_key for request in done.tick(instance).run_requests] == [str(day(3))]
+
+
+def test_money_a_rule_and_a_guardrail_through_dagster(tmp_path):
+    models = {"champion": {"assignment": "today"}}
+    decision = {"budgets": None, "value": 2.0, "population": 1000}
+    project = Project(tmp_path, 2, models=models, decision=decision, guardrails={"orders": {"min": -5}})
+    for number in (1, 2):
+        project.deliver(number, lambda rows: rows.assign(today=rows["order_id"].mod(2).map({0: "0%", 1: "20%"})))
+    said, expected = project.backfill(), ua.evaluate(project.study)
+    pd.testing.assert_frame_equal(project.stored("last_2d/metrics", 2), expected.metrics, rtol=1e-7)
+    assert project.stored("last_2d/guardrails", 2)["bound"].tolist() == ["holds"] and "WHAT TO DO" in said
+    stored = ua.Policy.load(project.store / f"last_2d/policy/{day(2)}.json")
+    assert stored.expected_net_gain == pytest.approx(expected.policy(stored.model).expected_net_gain)
+    (event,) = project.materialize(["last_2d/verdict"], 2).asset_materializations_for_node("rides__last_2d__verdict")
+    assert "for a chance of 80%" in event.metadata["next trial"].value
+
+
+def test_a_study_with_no_model_through_dagster(tmp_path):
+    project = Project(tmp_path, 2, models={"champion": None, "challenger": None})
+    assert "With no model" in project.backfill()
+    assert ua.Policy.load(project.store / f"last_2d/policy/{day(2)}.json").mix == ("0%", "20%")

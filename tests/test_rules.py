@@ -1,4 +1,4 @@
-"""Today's rule as a model, and `best_mix` as a policy. Expected values are differences of means, worked out in pandas."""
+"""Today's rule as a model, and `best_mix` as a policy. Expected values are means worked out in pandas."""
 
 import numpy as np
 import pandas as pd

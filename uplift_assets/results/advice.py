@@ -42,9 +42,11 @@ def _switch(study: Study, accounts: Accounts, verdict: Row) -> str:
     where = f" at {words.place(study, *limit)}" if limit and not study.is_rule(model) else ""
     if account.loses_money:
         return f"{model} beats {baseline}, but do not run it{where}: it {account}.{_instead(study, accounts, model)}"
-    unit = f"more{f' {study.decision.currency}' if study.decision.currency else ''} net"
+    unit = f"{study.decision.currency or ''} more".lstrip()
     ahead = amount(study, Range.of(verdict), unit if limit == BEST else f"more {words.gained(study)}", interval=True)
-    text = f"Switch to {model}{where}: it {account}. That is {ahead} than {baseline}."
+    text = (
+        f"Switch to {model}{where}: it {account}. That {'nets' if limit == BEST else 'gains'} {ahead} than {baseline}."
+    )
     best = accounts.of(model, BEST)
     if best and best.net_gain.estimate > account.net_gain.high:
         return f"{text} At its best budget it {best}."

@@ -97,7 +97,7 @@ SCHEMAS = {
     "metrics": _schema("Every metric of every model, with its interval.", f"model {_ESTIMATE}"),
     "comparisons": _schema("Paired differences: model minus baseline.", f"model baseline {_ESTIMATE}"),
     "curves": _schema(
-        "The points of every curve, with pointwise bands.",
+        "The points of every curve, with bands that hold point by point, but for `difference_band`.",
         "model curve outcome arm segment threshold x y low high baseline subsidy_rate",
     ),
     "checks": _schema("Whether the data can be trusted.", "check model status value limit detail"),

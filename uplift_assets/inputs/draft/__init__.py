@@ -77,6 +77,7 @@ def _lines(guesses: Guesses, path: str) -> Iterator[str]:
         yield '# metric = "mae"  # or "mae_per_client", "rmse", "f1"'
     else:
         yield "# budgets = [0.2]  # extra cost per unit; without one, the verdict is about all budgets"
+        yield "# value = 0.2  # what one unit of the objective is worth; it gives the net gain and the best budget"
     yield "# min_gain = 0.0  # the least improvement that is worth a release"
 
 
@@ -99,5 +100,5 @@ def draft_study(data: str, folder: Path) -> tuple[str, list[str]]:
     if "client" not in guesses.data:
         said.append("client: none found, so each row counts as its own client")
     if not guesses.models:
-        said.append("models: no predictions found. Fill in [models] before you evaluate.")
+        said.append("models: no predictions found. Without [models], `evaluate` reads out the arms' effects.")
     return "\n".join(_lines(guesses, path)) + "\n", said
