@@ -86,16 +86,18 @@ class Job:
             frame[name] += number * rows
             frame[name] = "id-" + frame[name].astype(str) if self.form == "text ids" else frame[name]
         return frame.round(0) if self.form == "ties" else frame, trial.study(
-            decision={"budgets": [1.0]}, **self.settings
+            **{"decision": {"budgets": [1.0]}} | self.settings
         )
 
 
 ONE_CURVE = Job(models=1, settings={"data": {"outcomes": ["gmv"]}, "estimate": {"curves": ["ras"], "replicates": 0}})
+DECISIONS = {"models": {"m0": {"arm": "10%"}}, "decision": {"value": 0.9}, "guardrails": {"orders": {"min": -0.1}}}
 JOBS = {
     "default study": Job(),
     "from a frame": Job(variant="frame"),
     "from CSV": Job(form="csv"),
     "from events": Job(form="events"),
+    "best budget, a rule and a guardrail": Job(settings=DECISIONS),
     "text ids": Job(form="text ids"),
     "many ties": Job(form="ties"),
     "2 arms": Job(arms=2),

@@ -23,7 +23,7 @@ FILES = {
     "curves": ["curves"],
     "scores": ["metrics", "trend"],
     "intervals": ["comparisons", "influence"],
-    "verdict": ["checks", "verdicts"],
+    "verdict": ["checks", "guardrails", "verdicts"],
     "report": ["report"],
     "policy": ["policy"],
 }

@@ -59,7 +59,7 @@ def run_demo(program, folder):
     assert Path(done.stdout.split("Report: ")[1].splitlines()[0]).stat().st_size < 8e6
     assert len(list(folder.glob("demo/results/*/last_7d/metrics/*.parquet"))) == 14
     expected = ua.evaluate(folder / "demo/study.toml", start="2026-12-08", end="2026-12-14")
-    for table in set(TABLES) - {"verdicts"}:
+    for table in set(TABLES) - {"verdicts", "guardrails"}:
         stored = pd.read_parquet(folder / f"demo/results/ride_discounts/last_7d/{table}/2026-12-14.parquet")
         pd.testing.assert_frame_equal(stored, getattr(expected, table), rtol=1e-8, obj=table)
     assert not (folder / "network.log").exists()

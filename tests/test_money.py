@@ -82,7 +82,7 @@ def test_a_winner_that_loses_money_says_so_everywhere(decision, caplog):
     trial = simulate_trial(40_000, arms=3, responsiveness=2.5 if decision else 0.6, models={"old": 9, "new": 0})
     result = ua.evaluate(trial.study(decision={"budgets": [2.0], **decision}, estimate=RAS), trial.rows)
     assert result.verdicts["verdict"][0] == "better" and "loses money" in result.verdicts["reason"][0]
-    assert "do not run it" in result.advice
+    assert "Do not run it" in result.advice
     caplog.set_level("WARNING", "uplift_assets")
     assert "loses money" in str(result.policy("new")) and "loses money" in caplog.text
 

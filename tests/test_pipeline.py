@@ -260,5 +260,5 @@ def test_money_a_rule_and_a_guardrail_through_dagster(tmp_path):
 
 def test_a_study_with_no_model_through_dagster(tmp_path):
     project = Project(tmp_path, 2, models={"champion": None, "challenger": None})
-    assert "With no model" in project.backfill()
+    assert "with no model, give" in project.backfill()
     assert ua.Policy.load(project.store / f"last_2d/policy/{day(2)}.json").mix == ("0%", "20%")

@@ -86,7 +86,7 @@ def test_the_command_prints_the_same_plan_from_rows_or_totals(tmp_path, capsys):
         ({"gain": 1, "rows": 100}, "Give one of"),
         ({"gain": -1}, "above 0"),
         ({"power": 80}, "such as 0.8"),
-        ({"rows": 10}, "too thin"),
+        ({"rows": 10}, "to give a verdict at all"),
     ],
 )
 def test_refusals(wish, words, read_out):

@@ -21,7 +21,9 @@ HOSTILE = ["<img src=x onerror=1>", "=1+1", "a'b\"c", "../x", "</script><b>|*x*"
 def result():
     trial = simulate_trial(12_000, arms=3, days=7)
     rows = trial.rows.assign(city=np.where(trial.rows["client_id"] % 2, "north", "south"))
-    return ua.evaluate(trial.study(data={"segments": ["city"]}, decision={"budgets": [1]}, estimate=QUICK), rows)
+    return ua.evaluate(
+        trial.study(data={"segments": ["city"]}, decision={"budgets": [1], "value": 0.9}, estimate=QUICK), rows
+    )
 
 
 @pytest.fixture(scope="module")
@@ -47,7 +49,8 @@ def show(page, result, folder):
 
 def test_the_uplift_report_draws_every_figure_and_its_controls_work(page, result, tmp_path):
     show(page, result, tmp_path)
-    assert page.locator("#answer").inner_text().strip().endswith(result.verdicts["reason"][0])
+    answer = page.locator("#answer").inner_text().strip()
+    assert result.verdicts["reason"][0] in answer and answer.endswith(result.advice)
     assert {figure.get_attribute("id") for figure in page.locator("figure").all()} == set(CHARTS)
     for select in page.locator("select").all():
         plot = select.locator("xpath=ancestor::figure").locator(".plot")

@@ -136,7 +136,7 @@ def test_a_replaced_result_stays_readable_with_when_and_why(done, backfilled):
     started = pd.Timestamp.now("UTC")
     done.deliver(3, doubled)
     done.backfill()
-    for table in TABLES:
+    for table in set(TABLES) - {"guardrails"}:  # which is empty here
         kept, was = superseded(done, f"last_2d/{table}"), backfilled.stored(f"last_2d/{table}", 3)
         pd.testing.assert_frame_equal(kept[was.columns], was)
         assert set(kept["superseded_because"]) == {f"other rows for '{day(3)}'"}

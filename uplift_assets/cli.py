@@ -71,7 +71,7 @@ def _evaluate(arguments: Arguments) -> int:
 
     study, required = Study.load(arguments.study), arguments.require_better
     if required is not None and required not in study.challengers:
-        hint = suggestion(required, study.challengers)
+        hint = suggestion(required, study.challengers) if study.challengers else "The study has none."
         raise InputError(f"--require-better: {required!r} is not a challenger of {study.baseline!r}. {hint}")
     totals = Totals.load(arguments.totals) if arguments.totals else None
     result = evaluate(study, totals, start=arguments.first, end=arguments.last)

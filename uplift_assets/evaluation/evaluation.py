@@ -92,10 +92,6 @@ class Evaluation(Result):
                 "gain. Mend that first, or insist: `insist=True` in Python, `--insist` on the command line."
             )
         policy = follow_up.policy(model, limit)
-        broken = self.guardrails.query("model == @model and bound == 'broken'")["outcome"]
-        if len(broken):
-            note = f"Where the verdict is read, {model} breaks the guardrail on {listing(broken)}."
-            policy = policy.model_copy(update={"warnings": [*(policy.warnings or []), note]})
         for note in policy.warnings or []:
             _LOG.warning(note)
         return policy.made_from(self.inputs)

@@ -30,7 +30,7 @@ _NEVER_DATA = re.compile(
 )
 # Spark's markers and work folders, Excel's lock files, dot files, and a disk's own folders.
 _HIDDEN = re.compile(r"([._]|~\$)[^=]*|lost\+found|\$RECYCLE\.BIN|System Volume Information|@eaDir")
-_RESULT_FILE = re.compile(r"(metrics|comparisons|curves|checks|verdicts|influence|trend)\.csv|result\.json")
+_RESULT_FILE = re.compile(r"(metrics|comparisons|curves|checks|verdicts|guardrails|influence|trend)\.csv|result\.json")
 _SERVER = re.compile(r"(?P<scheme>\w+://)(?P<login>[^/]*@)(?P<host>[^/]*)")
 
 

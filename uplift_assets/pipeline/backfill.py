@@ -120,6 +120,8 @@ def _latest(graph: Graph, days: list[Day]) -> list[str]:
         if provenance and provenance.about.get("advice"):
             lines.append(f"WHAT TO DO: {provenance.about['advice']}")
         lines.append("")
+        if policy := store.provenance(Entry(span, POLICY, day)):
+            lines += filter(None, [policy.about.get("says")])
         for table in (POLICY, REPORT):
             if day in store.days(span, table):
                 lines.append(f"{table.capitalize()}: {redacted(store.url(Entry(span, table, day).name))}")

@@ -47,19 +47,22 @@ class Account:
         return is_revenue and self.spent.estimate > max(self.gain.estimate, 0)
 
     @property
+    def is_idle(self) -> bool:
+        return not (self.spent.estimate or self.gain.estimate)
+
+    @property
     def may_lose_money(self) -> bool:
         return self.net_gain.low < 0
 
     def __str__(self) -> str:
         """Continues a sentence that starts with the policy's name."""
         study, currency = self.study, self.study.decision.currency
-        if not (self.spent.estimate or self.gain.estimate):
+        if self.is_idle:
             return "spends nothing and gains nothing"
-        gain = amount(study, self.gain, words.gained(study))
-        text = f"spends {amount(study, self.spent, currency)} to gain {gain} {for_whom(study)}"
-        if self.spent.estimate < 0:
-            saving = self.spent._replace(estimate=-self.spent.estimate)
-            text = f"saves {amount(study, saving, currency)} and gains {gain} {for_whom(study)}"
+        cost, gain = (each._replace(estimate=abs(each.estimate)) for each in (self.spent, self.gain))
+        spends = f"{'saves' if self.spent.estimate < 0 else 'spends'} {amount(study, cost, currency)}"
+        gains = "and gives up" if self.gain.estimate < 0 else "and gains" if self.spent.estimate < 0 else "to gain"
+        text = f"{spends} {gains} {amount(study, gain, words.gained(study))} {for_whom(study)}"
         if not study.decision.value:
             return f"{text}, so it loses money" if self.loses_money else text
         text += f", which nets {amount(study, self.net_gain, currency, interval=True, signed=True)}"

@@ -153,7 +153,7 @@ class _Judge:
 
     def _why_equal(self, question: Question) -> str:
         account = self.accounts.of(question.model, self.study.verdict_limit)
-        if account and not (account.spent.estimate or account.gain.estimate):
+        if account and account.is_idle:
             cure = "no budget pays" if question.metric == "net_gain" else "give a budget above 0, or decision.value"
             return f"neither spends anything there: {cure}"
         return "the two give the same result on these rows"
@@ -233,6 +233,8 @@ class _Judge:
             )
             if account:
                 clauses.append(f"{name}{', cut down at random to fit,' if is_cut else ''} {account}")
+        if all(map(study.is_rule, pair)) and not study.decision.value:
+            clauses.append("to weigh what each spends against what it gains, set decision.value")
         return clauses
 
     def _quantity(self, question: Question) -> str:

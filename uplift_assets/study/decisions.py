@@ -36,6 +36,11 @@ def decision_faults(study: Settings) -> Iterator[str]:
 
 def _guardrail_faults(study: Settings) -> Iterator[str]:
     side_outcomes = study.reported[1:]
+    if study.guardrails and not study.models:
+        yield (
+            "[guardrails] bound a challenger's change against the baseline, so they need [models]. To judge an arm, "
+            'give it and control as rules, as in models.NAME.arm = "10%".'
+        )
     for name, bounds in study.guardrails.items():
         if name in study.data.outcomes[:1]:
             yield f"guardrails.{name}: that is the objective. Bound it with decision.min_gain."

@@ -85,6 +85,15 @@ class _Target(NamedTuple):
         rooms = [(gain - self.least, self.std_error), *self.guardrails]
         return math.prod(ndtr(room * math.sqrt(times) / error - self.critical_value) for room, error in rooms)
 
+    def size(self, gain: float, power: float) -> float:
+        if gain == math.inf and not self.guardrails:
+            return 0
+        return math.exp(brentq(lambda log: self.power(gain, math.exp(log)) - power, -500, 500))
+
+    def smallest_gain(self, times: float, power: float) -> float:
+        left = power / self.power(math.inf, times)
+        return float(self.least + (self.critical_value + ndtri(left)) * self.std_error / math.sqrt(times))
+
 
 def plan(trial: Trial, result: Result, looks: Looks, wish: Wish) -> Plan:
     study, design = trial.study, trial.design
@@ -155,9 +164,12 @@ def _difference(trial: Trial, differences: Differences, model: str | None) -> _T
         (least, most), error = each.allowed, _std_error(differences, each.question)
         may_be_none = each.change.low <= 0 <= each.change.high and least < 0 < most
         change = 0.0 if may_be_none else each.change.estimate
-        if not least <= change <= most:
-            notes.append(f"No size will do for the guardrail: {each}.")
-        elif error > 0:
+        if not (least < change < most or each.bound == "holds"):
+            raise InputError(
+                f"So far {question.model} is beyond a guardrail, so no size is likely to give `better`: {each}. "
+                "To plan for the gain alone, remove it."
+            )
+        if error > 0:
             rooms.append((min(change - least, most - change), error))
             taken = "does not change" if may_be_none else f"changes by {words.digits(change, signed=True)}"
             notes.append(f"That also shows the guardrail on {each.question.outcome}, if it {taken}.")
@@ -200,23 +212,22 @@ def _effect(trial: Trial, result: Result) -> _Target:
 
 def _size(trial: Trial, target: _Target, wish: Wish) -> tuple[float, float, list[str]]:
     """The gain, how many times this trial's data it takes, and what there is to say of that."""
-    gain = wish.gain or target.estimate
+    gain, least_size = wish.gain or target.estimate, _least_size(trial, np.ones(1))
     if wish.gain and gain <= target.least:
-        raise InputError(
-            f"A gain of {gain:g} is not above decision.min_gain, so no trial can show it. Give a larger one."
-        )
-    least_size = _least_size(trial, np.ones(1))
-    if wish.rows or wish.days or gain <= target.least:
-        times = _times_of(trial, wish)
-        if times * _SPARE < least_size:
-            raise InputError(f"Under {math.ceil(least_size * trial.design.rows):,} rows are too thin for a verdict.")
-        if (left := wish.power / target.power(math.inf, times)) >= 1:
-            raise InputError("That is too small to show the guardrails, whatever the gain. Ask for a gain instead.")
-        return float(target.least + (target.critical_value + ndtri(left)) * target.std_error / times**0.5), times, []
-    times = math.exp(brentq(lambda log: target.power(gain, math.exp(log)) - wish.power, -200, 200))
+        raise InputError(f"A gain of {gain:g} is not above decision.min_gain, so no trial can show it. Give more.")
+    if wish.rows or wish.days:
+        times, needed = _times_of(trial, wish), max(least_size / _SPARE, target.size(math.inf, wish.power))
+        if times <= needed:
+            why = "show the guardrails" if needed > least_size / _SPARE else "give a verdict at all"
+            raise InputError(f"It takes over {math.ceil(needed * trial.design.rows):,} rows to {why}. Give more.")
+        return target.smallest_gain(times, wish.power), times, []
+    if gain <= target.least:
+        times = max(target.size(math.inf, wish.power**0.5), 1)
+        return target.smallest_gain(times, wish.power), times, ["This trial's estimate shows no gain to plan for."]
+    times = target.size(gain, wish.power)
     notes = [] if wish.gain else ["That gain is this trial's estimate. If the truth is smaller, more rows are needed."]
     if times < least_size:
-        notes.append("Fewer rows would be too thin for a verdict.")
+        notes.append("So large a gain per unit needs next to no rows, but fewer would be too thin for a verdict.")
     return float(gain), max(times, least_size), notes
 
 

@@ -1,17 +1,19 @@
 """Reading a policy off a model's path."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
 
 from uplift_assets.errors import InputError
 from uplift_assets.results import words
-from uplift_assets.results.differences import Range
+from uplift_assets.results.differences import Question, Range
 from uplift_assets.results.findings import widening
+from uplift_assets.results.guardrails import Guarded
 from uplift_assets.results.money import Account
 from uplift_assets.stats.cuts import SMALLEST_POSITIVE
 from uplift_assets.study import Study
-from uplift_assets.study.settings import BEST, Limit
+from uplift_assets.study.settings import AS_IT_STANDS, BEST, Limit
 from uplift_assets.uplift.checks.limits import doubt_about
 from uplift_assets.uplift.metrics.resampled import Resampled
 from uplift_assets.uplift.policy.policy import Policy
@@ -19,7 +21,7 @@ from uplift_assets.uplift.readings import Reading
 from uplift_assets.uplift.trial import Trial
 
 _NOT_NEEDED_TO_ALLOCATE = {"path", "query", "database", "skip_dates", "segments", "shares", "propensity", "strata"}
-_NOT_NEEDED_TO_ALLOCATE |= {"covariates", "design", "fold", "randomised_by", "block", "matures_after", "cap", "ratios"}
+_NOT_NEEDED_TO_ALLOCATE |= {"covariates", "design", "fold", "randomised_by", "block", "matures_after", "ratios"}
 
 
 def make_policy(trial: Trial, model: str, limit: Limit) -> Policy:
@@ -42,7 +44,7 @@ def make_policy(trial: Trial, model: str, limit: Limit) -> Policy:
         **_measured("gain", account.gain),
         **_measured("net_gain", account.net_gain),
         expected_shares=reading.arm_shares.tolist(),
-        warnings=[*notes, *filter(None, [doubt_about(trial, limit)])],
+        warnings=[*notes, *filter(None, [doubt_about(trial, limit)]), *_harms(resampled, reading, limit)],
         arms=design.arms,
         rates=prices.rates.tolist(),
         fixed=prices.fixed.tolist() if prices.fixed.any() else None,
@@ -63,16 +65,36 @@ def _refuse_what_cannot_be_read(study: Study, limit: Limit) -> None:
         )
 
 
+def _with_interval(trial: Resampled, values: np.ndarray, *models: str) -> Range:
+    estimate, factor = values[0], widening(trial.study, *models)
+    return Range(estimate, *(estimate + factor * (end - estimate) for end in trial.resampler.clients.bounds(values)))
+
+
 def _account(trial: Resampled, reading: Reading) -> Account:
-    study, position, factor = trial.study, reading.deployed, widening(trial.study, reading.path.model)
+    study, position, model = trial.study, reading.deployed, reading.path.model
+    spent, gain = (_with_interval(trial, values, model) for values in (position.cost, position.gain(study.objective)))
+    net_gain = _with_interval(trial, position.net_gain, model) if study.decision.value else Range.of({})
+    return Account(study, spent, gain, net_gain)
 
-    def with_interval(values: np.ndarray) -> Range:
-        return Range(
-            values[0], *(values[0] + factor * (end - values[0]) for end in trial.resampler.clients.bounds(values))
+
+def _harms(trial: Resampled, reading: Reading, limit: Limit) -> Iterator[str]:
+    """The guardrails at this policy's own limit. A baseline that is a rule would go on as it stands."""
+    study, reader, model = trial.study, trial.reader, reading.path.model
+    if not study.guardrails or model == study.baseline:
+        return
+    if study.is_rule(study.baseline) and limit != study.verdict_limit:
+        limit = AS_IT_STANDS
+    elif limit == AS_IT_STANDS:
+        limit = Limit("budget", float(reading.deployed.cost[0]))
+    baseline = reader.read(reader.path(study.baseline, limit), limit).within_limit
+    for outcome, bounds in study.guardrails.items():
+        change = _with_interval(
+            trial, reading.within_limit.gain(outcome) - baseline.gain(outcome), model, study.baseline
         )
-
-    net_gain = with_interval(position.net_gain) if study.decision.value else Range.of({})
-    return Account(study, with_interval(position.cost), with_interval(position.gain(study.objective)), net_gain)
+        found = Guarded(Question(model, study.baseline, "gain", outcome), bounds, change, is_trusted=True)
+        if found.bound != "holds":
+            state = "breaks" if found.bound == "broken" else "is not shown to keep"
+            yield f"It {state} a guardrail: against {study.baseline}, {found}."
 
 
 def _measured(name: str, found: Range) -> dict[str, Any]:
