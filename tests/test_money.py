@@ -188,7 +188,7 @@ def test_a_study_with_no_model_reads_out_the_trial():
 @pytest.mark.parametrize(
     ("changes", "words"),
     [
-        ({"decision": {"value": 1}}, "decision.value needs [cost]"),
+        ({"decision": {"value": 1, "currency": "EUR"}}, "decision.currency needs [cost]"),
         ({"decision": {"value": 0}}, "decision.value cannot be 0"),
         ({"decision": {"total_budgets": [5]}}, "needs decision.population"),
         ({"cost": {"fixed": -1}}, "an amount of 0 or more"),

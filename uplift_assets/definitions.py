@@ -1,4 +1,4 @@
-"""Dagster definitions: `build_definitions` for your own code location, and `defs` for a ready-made one."""
+"""Dagster definitions: `build_definitions` or `UpliftStudy` for your own code location, and a ready-made `defs`."""
 
 import os
 from pathlib import Path
@@ -6,9 +6,10 @@ from pathlib import Path
 import dagster as dg
 
 from uplift_assets.pipeline.automation import STUDIES_VARIABLE, build_definitions
+from uplift_assets.pipeline.component import UpliftStudy
 from uplift_assets.pipeline.demo import write_demo
 
-__all__ = ["build_definitions", "defs"]
+__all__ = ["UpliftStudy", "build_definitions", "defs"]
 BROKER_VARIABLE = "UPLIFT_CELERY_BROKER"
 
 

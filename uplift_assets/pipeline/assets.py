@@ -1,10 +1,9 @@
 """A study's graph as Dagster assets and checks. The work is in `rows`, `steps` and `publishing`."""
 
-import traceback
 import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager
 from datetime import date, timedelta
+from functools import cached_property
 from itertools import groupby
 from typing import Any
 
@@ -12,9 +11,11 @@ import dagster as dg
 
 from uplift_assets.errors import DiskError, InputError, NoRowsError, counted
 from uplift_assets.errors.secrets import redacted
-from uplift_assets.files.disks import as_disk_error
 from uplift_assets.pipeline import display
+from uplift_assets.pipeline.failures import plain_failures
 from uplift_assets.pipeline.graph import AGGREGATES, HISTORY, POLICY, REPORT, ROWS, VERDICT, Asset, Graph, Node
+from uplift_assets.pipeline.hosting import Hosting
+from uplift_assets.pipeline.loading import LOADED, StoreLoader
 from uplift_assets.pipeline.provenance import Provenance
 from uplift_assets.pipeline.publishing import NotReadyError, judge_stored, publish, publish_history
 from uplift_assets.pipeline.rows import publish_rows
@@ -27,30 +28,12 @@ from uplift_assets.warehouse.database import sql_text
 
 warnings.filterwarnings("ignore", "Specifying a partitions_def on an AssetCheckSpec")  # why Dagster is pinned
 
-CAUSE = "cause"  # in a failure's metadata: "input", "disk", "parents" or "crash"
 _KINDS = {ROWS: {"duckdb", "pandera"}, AGGREGATES: {"duckdb", "sql"}, REPORT: {"plotly"}, POLICY: {"json"}}
 
 
-@contextmanager
-def plain_failures(store: Store, *, can_retry: bool = True) -> Iterator[None]:
-    """Dagster stores a failure with all its causes, so only words that hold no id or password go on."""
-    try:
-        yield
-        return
-    except Exception as caught:
-        error, trace = as_disk_error(caught, f"The store {store.root.url}") or caught, traceback.format_exc()
-    if not isinstance(error, InputError):
-        failure = dg.Failure(redacted(trace), {CAUSE: "crash"})
-        if can_retry and isinstance(error, OSError):  # a network or a shared disk may be back in a moment
-            raise dg.RetryRequested(max_retries=2, seconds_to_wait=2) from failure
-        raise failure
-    causes = {DiskError: "disk", NotReadyError: "parents", NoRowsError: "parents"}
-    raise dg.Failure(str(error.without_ids()), {CAUSE: causes.get(type(error), "input")}, allow_retries=False) from None
-
-
 class StudyAssets:
-    def __init__(self, graph: Graph) -> None:
-        study = graph.study
+    def __init__(self, graph: Graph, hosting: Hosting) -> None:
+        study, self.hosting = graph.study, hosting
         self.graph, self.store, self.partitions = graph, Store(study), None
         if is_daily(study):
             after = str(study.schedule.end + timedelta(1)) if study.schedule.end else None
@@ -65,7 +48,18 @@ class StudyAssets:
         self.history = self._history() if is_daily(study) else None
 
     def key(self, span: Span, name: str) -> dg.AssetKey:
-        return dg.AssetKey([self.graph.name, *span.folder, name])
+        return dg.AssetKey([*self.hosting.key_prefix, self.graph.name, *span.folder, name])
+
+    @property
+    def _loader_key(self) -> str:
+        return f"{self.graph.name}_store"
+
+    @cached_property
+    def resources(self) -> dict[str, Any]:
+        nodes = {
+            self.key(span, name): Node(span, name, None) for span, names in self.graph.assets.items() for name in names
+        }
+        return {self._loader_key: dg.IOManagerDefinition.hardcoded_io_manager(StoreLoader(self.graph, nodes))}
 
     def check_keys(self, nodes: list[Node]) -> list[dg.AssetCheckKey]:
         """A span's checks run again with its verdict, which rests on them."""
@@ -91,9 +85,11 @@ class StudyAssets:
             else self.key(span, parent.asset)
             for parent in asset.parents
         ]
-        return dg.AssetSpec(
+        spec = dg.AssetSpec(
             self.key(span, asset.name),
-            deps=deps,
+            deps=[*deps, *self.hosting.upstream] if asset.name == ROWS else deps,
+            owners=self.hosting.owners or None,
+            automation_condition=self.hosting.automation_condition,
             description=f"{asset.about}\n\n```sql\n{sql_text(asset.sql_file)}```" if asset.sql_file else asset.about,
             group_name="_".join([self.graph.name, *span.folder]),
             kinds=_KINDS.get(asset.step, {"numpy", "parquet"}),
@@ -102,6 +98,7 @@ class StudyAssets:
             partitions_def=self.partitions,
             skippable=True,
         )
+        return spec.with_io_manager_key(self._loader_key) if asset.name in LOADED else spec
 
     def _event(self, entry: Entry, name: str, version: str, metadata: dict[str, Any]) -> dg.MaterializeResult[None]:
         path = dg.MetadataValue.path(redacted(self.store.url(entry.name)))
@@ -140,7 +137,9 @@ class StudyAssets:
     def _step(self, span: Span, step: str, assets: list[Asset]) -> dg.AssetsDefinition:
         specs = [self._spec(span, asset) for asset in assets]
 
-        @dg.multi_asset(name=f"{self.graph.name}__{span.name}__{step}", specs=specs, can_subset=True)
+        @dg.multi_asset(
+            name=f"{self.graph.name}__{span.name}__{step}", specs=specs, can_subset=True, resource_defs=self.resources
+        )
         def run_step(context: dg.AssetExecutionContext) -> Iterator[Any]:
             day = self._day(context)
             chosen = [asset for asset in assets if self.key(span, asset.name) in context.selected_asset_keys]
@@ -196,6 +195,8 @@ class StudyAssets:
             group_name=f"{graph.name}_history",
             kinds={"pandas", "parquet"},
             code_version=graph.history_recipe,
+            owners=self.hosting.owners or None,
+            automation_condition=self.hosting.automation_condition and dg.AutomationCondition.any_deps_updated(),
             metadata={display.COLUMN_SCHEMA: display.result_columns(HISTORY)},
         )
         def history() -> dg.MaterializeResult[None]:

@@ -1,15 +1,17 @@
 """A study's jobs, and when they run by themselves: a daily schedule, and a sensor for late and corrected input."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple
 
 import dagster as dg
 
 from uplift_assets.errors import InputError, listing, refuse
 from uplift_assets.pipeline.arrivals import no_files, with_start
-from uplift_assets.pipeline.assets import StudyAssets, plain_failures
+from uplift_assets.pipeline.assets import StudyAssets
 from uplift_assets.pipeline.due import kept_note, last_mature_day, what_is_due
+from uplift_assets.pipeline.failures import plain_failures
 from uplift_assets.pipeline.graph import Graph
+from uplift_assets.pipeline.hosting import Hosting
 from uplift_assets.pipeline.instance import close_abandoned_runs, unfinished_runs
 from uplift_assets.pipeline.plan import Plan
 from uplift_assets.pipeline.spans import day_name
@@ -30,27 +32,55 @@ class JobNames(NamedTuple):
         return cls(f"{graph.name}_evaluate", f"{graph.name}_history")
 
 
-def build_definitions(*studies: StudyLike, executor: dg.ExecutorDefinition = dg.in_process_executor) -> dg.Definitions:
-    """Each study's assets, checks, jobs, schedule and sensor. The executor is set on those jobs alone."""
+def build_definitions(
+    *studies: StudyLike,
+    executor: dg.ExecutorDefinition = dg.in_process_executor,
+    upstream: Sequence[Any] = (),
+    key_prefix: str | Sequence[str] = (),
+    owners: Sequence[str] = (),
+    automation_condition: dg.AutomationCondition[Any] | None = None,
+    sensor: bool = True,
+    schedule: bool | None = None,
+) -> dg.Definitions:
+    """Each study's assets, checks, jobs, schedule and sensor. The executor is set on those jobs alone.
+
+    `upstream` are the assets, keys or deps that make the input. An automation condition takes the schedule's place,
+    unless `schedule` is True.
+    """
+    hosting = Hosting(
+        executor=executor,
+        upstream=_listed(upstream),
+        key_prefix=key_prefix.split("/") if isinstance(key_prefix, str) else key_prefix,
+        owners=_listed(owners),
+        automation_condition=automation_condition,
+        has_sensor=sensor,
+        has_schedule=automation_condition is None if schedule is None else schedule,
+    )
     by_name: dict[str, dg.Definitions] = {}
     for source in studies:
         graph = Graph(with_start(Study.load(source)))
         if graph.name in by_name:
             raise InputError(f"Two studies are called {graph.name!r}. Give each its own `name` at the top of its file.")
-        by_name[graph.name] = study_definitions(StudyAssets(graph), source, executor)
+        by_name[graph.name] = study_definitions(StudyAssets(graph, hosting), source)
     return dg.Definitions.merge(dg.Definitions(), *by_name.values())
 
 
-def study_definitions(assets: StudyAssets, source: StudyLike, executor: dg.ExecutorDefinition) -> dg.Definitions:
-    names, every, schedules = JobNames.of(assets.graph), list(assets.daily), []
+def _listed(given: Any) -> list[Any]:
+    """An asset key and a dep are tuples, and are one thing each."""
+    return list(given) if type(given) in (list, tuple) else [given]
+
+
+def study_definitions(assets: StudyAssets, source: StudyLike) -> dg.Definitions:
+    names, hosting, every, schedules = JobNames.of(assets.graph), assets.hosting, list(assets.daily), []
     keys = [key for each in assets.daily for key in each.keys]
     about = "A day's rows, its result and its windows."
-    jobs = [dg.define_asset_job(names.evaluate, keys, executor_def=executor, description=about)]
+    jobs = [dg.define_asset_job(names.evaluate, keys, executor_def=hosting.executor, description=about)]
     if assets.history:
         every.append(assets.history)
-        jobs.append(dg.define_asset_job(names.history, [assets.history], executor_def=executor))
-        schedules.append(_schedule(assets.graph, jobs[0]))
-    return dg.Definitions(assets=every, jobs=jobs, schedules=schedules, sensors=[_sensor(assets, source, jobs)])
+        jobs.append(dg.define_asset_job(names.history, [assets.history], executor_def=hosting.executor))
+        schedules += [_schedule(assets.graph, jobs[0])] if hosting.has_schedule else []
+    sensors = [_sensor(assets, source, jobs)] if hosting.has_sensor else []
+    return dg.Definitions(assets=every, jobs=jobs, schedules=schedules, sensors=sensors)
 
 
 def _schedule(graph: Graph, job: Any) -> dg.ScheduleDefinition:

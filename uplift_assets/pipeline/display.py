@@ -81,9 +81,14 @@ def _differences(table: pd.DataFrame) -> dict[str, Any]:
 
 
 def _answer(result: Result) -> dict[str, Any]:
-    """One paragraph for each challenger."""
-    notices = Blocks(result).notices()[: max(len(result.study.challengers), 1) if len(result.verdicts) else 1]
-    return {"verdict": dg.MetadataValue.md("\n\n".join(markdown_text(notice.text) for notice in notices))}
+    """The words are plain text, for alerts to compare. The reasons are a paragraph for each challenger."""
+    verdicts = records(result.verdicts[result.verdicts["baseline"] == result.study.baseline])
+    each = {f"verdict: {row['model']}": row["verdict"] for row in verdicts}
+    word = ", ".join(f"{row['model']}: {row['verdict']}" if verdicts[1:] else row["verdict"] for row in verdicts)
+    reasons = [markdown_text(notice.text) for notice in Blocks(result).notices()[: max(len(verdicts), 1)]]
+    said = {"verdict": word, **each} if verdicts else {}
+    said |= {"dates": str(result.dates)} if result.dates else {}
+    return said | {"reason": dg.MetadataValue.md("\n\n".join(reasons))}
 
 
 def _policy(rule: Policy) -> dict[str, Any]:

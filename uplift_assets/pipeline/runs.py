@@ -12,9 +12,11 @@ from typing import NamedTuple
 
 import dagster as dg
 
-from uplift_assets.pipeline.assets import CAUSE, StudyAssets
+from uplift_assets.pipeline.assets import StudyAssets
 from uplift_assets.pipeline.automation import JobNames, study_definitions
+from uplift_assets.pipeline.failures import CAUSE
 from uplift_assets.pipeline.graph import Graph
+from uplift_assets.pipeline.hosting import Hosting
 from uplift_assets.pipeline.instance import dagster_home, owned_instance
 from uplift_assets.pipeline.plan import Task
 from uplift_assets.study import Study
@@ -51,8 +53,8 @@ def _passing_on_interrupts() -> Iterator[None]:
 
 class Runner:
     def __init__(self, study: Study, instance: dg.DagsterInstance, tags: dict[str, str]) -> None:
-        self._assets, self._instance, self._tags = StudyAssets(Graph(study)), instance, tags
-        self._definitions = study_definitions(self._assets, study, dg.in_process_executor)
+        self._assets, self._instance, self._tags = StudyAssets(Graph(study), Hosting()), instance, tags
+        self._definitions = study_definitions(self._assets, study)
         self._names = JobNames.of(self._assets.graph)
 
     def _run(self, job: dg.JobDefinition, partition: str | None = None) -> list[Failure]:

@@ -13,8 +13,8 @@ def decision_faults(study: Settings) -> Iterator[str]:
     decision, data = study.decision, study.data
     if decision.total_budgets and not decision.population:
         yield "decision.total_budgets needs decision.population, the number of units that the money is for."
-    if decision.value and study.cost.fixed is None and not (study.cost.rates or study.cost.column):
-        yield "decision.value needs [cost]: say what each arm costs, in the same currency. A free arm has a rate of 0."
+    if decision.currency and study.cost.fixed is None and not (study.cost.rates or study.cost.column):
+        yield f"decision.currency needs [cost]: say what each arm costs in {decision.currency}, or 0 if it is free."
     for name, model in study.models.items():
         if (
             isinstance(model, RuleModel)
