@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from plotly.graph_objects import Figure
 
     from uplift_assets.uplift.follow_up import FollowUp
-    from uplift_assets.uplift.plan import Plan
+    from uplift_assets.uplift.planning.plan import Plan
     from uplift_assets.uplift.policy.policy import Policy
 
 _LOG = logging.getLogger("uplift_assets")
@@ -106,7 +106,7 @@ class Evaluation(Result):
         model: str | None = None,
     ) -> "Plan":
         """The next trial: the rows that show a true `gain` over the baseline, or the least gain that a size shows."""
-        from uplift_assets.uplift.plan import Wish
+        from uplift_assets.uplift.planning.plan import Wish
 
         return self._asked("plan").plan(self, self.looks, Wish(gain, power, rows, days, model))
 

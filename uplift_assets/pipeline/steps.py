@@ -29,7 +29,7 @@ from uplift_assets.study.dates import Dates
 from uplift_assets.totals.parquet import read_totals, write_totals
 from uplift_assets.totals.segments import EVERY_ROW
 from uplift_assets.totals.sums import Segment, SegmentTotals
-from uplift_assets.uplift.plan import Wish
+from uplift_assets.uplift.planning.plan import Wish
 from uplift_assets.warehouse.database import Warehouse, file_list, open_warehouse
 from uplift_assets.warehouse.resources import Allowance
 

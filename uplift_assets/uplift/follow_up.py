@@ -9,7 +9,7 @@ from uplift_assets.study import Study
 from uplift_assets.study.settings import Limit
 from uplift_assets.totals.sums import SIZES, SegmentTotals
 from uplift_assets.uplift import parts
-from uplift_assets.uplift.plan import Plan, Wish, plan
+from uplift_assets.uplift.planning.plan import Plan, Wish, plan
 from uplift_assets.uplift.policy.making import make_policy
 from uplift_assets.uplift.policy.policy import Policy
 from uplift_assets.uplift.trial import Trial

@@ -5,19 +5,15 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import brentq
-from scipy.special import ndtr, ndtri
 
-from uplift_assets.errors import InputError, counted, listing, suggestion
+from uplift_assets.errors import InputError, counted, listing
 from uplift_assets.results import words
-from uplift_assets.results.differences import Differences, Looks, Question
-from uplift_assets.results.guardrails import guarded
+from uplift_assets.results.differences import Differences, Looks
 from uplift_assets.results.result import Result
-from uplift_assets.results.tables import main_rows
 from uplift_assets.stats.resampling import FEWEST_FOR_VERDICT
 from uplift_assets.uplift import parts
-from uplift_assets.uplift.arm_shares import ArmNoise, noise_of_difference, noise_of_effects
 from uplift_assets.uplift.checks.enough_data import too_thin
+from uplift_assets.uplift.planning.targets import Target, difference_to_show, effect_to_show
 from uplift_assets.uplift.trial import Trial, estimate_only
 
 _SPARE = 1.5  # over the least that `enough_data` takes, so that chance seldom leaves a trial short of it
@@ -56,50 +52,23 @@ class Plan:
         length = f", about {counted(self.days, 'day')}" if self.days else ""
         shares = ", ".join(f"{arm!r} {share:.0%}" for arm, share in self.shares.items())
         other = f"With shares of {shares} it takes {counted(self.rows_with_shares, 'row')}"
+        saves_rows = self.rows_with_shares < 0.97 * self.rows
         lines = [
             f"Run {counted(self.rows, 'row')} ({counted(self.clients, 'client')}{length}) for a chance of "
             f"{words.percent(self.power)} to show that {self.claim}, if the true gain is {words.digits(self.gain)} "
             f"{self.quantity}. Their arms cost {words.digits(self.cost)}{currency}.",
             f"{other}, which cost {words.digits(self.cost_with_shares)}{currency}."
-            if self.rows_with_shares < 0.97 * self.rows
+            if saves_rows
             else "Other shares of the arms would save next to no rows.",
         ]
         return "\n".join([*lines, *self.notes])
-
-
-class _Target(NamedTuple):
-    """The difference that the next trial is to show, as this one measures it."""
-
-    claim: str
-    quantity: str
-    estimate: float
-    std_error: float
-    critical_value: float
-    least: float  # what it must exceed
-    noise: ArmNoise
-    guardrails: list[tuple[float, float]]  # for each bound: the room that there is, and its standard error
-    notes: list[str]
-
-    def power(self, gain: float, times: float) -> float:
-        """With so many times the data. Guardrails count as independent of the gain."""
-        rooms = [(gain - self.least, self.std_error), *self.guardrails]
-        return math.prod(ndtr(room * math.sqrt(times) / error - self.critical_value) for room, error in rooms)
-
-    def size(self, gain: float, power: float) -> float:
-        if gain == math.inf and not self.guardrails:
-            return 0
-        return math.exp(brentq(lambda log: self.power(gain, math.exp(log)) - power, -500, 500))
-
-    def smallest_gain(self, times: float, power: float) -> float:
-        left = power / self.power(math.inf, times)
-        return float(self.least + (self.critical_value + ndtri(left)) * self.std_error / math.sqrt(times))
 
 
 def plan(trial: Trial, result: Result, looks: Looks, wish: Wish) -> Plan:
     study, design = trial.study, trial.design
     _refuse(trial, result, wish)
     differences = Differences(study, trial.totals.sample, result.comparisons, looks)
-    target = _difference(trial, differences, wish.model) if study.models else _effect(trial, result)
+    target = difference_to_show(trial, differences, wish.model) if study.models else effect_to_show(trial, result)
     measured_error = target.std_error
     # A trial that lacks the rare large values understates its noise, and most trials do.
     target = target._replace(std_error=target.std_error * math.sqrt(1 + target.noise.roughness))
@@ -147,70 +116,7 @@ def _refuse(trial: Trial, result: Result, wish: Wish) -> None:
         raise InputError(f"There is no plan, since {thin}.")
 
 
-def _difference(trial: Trial, differences: Differences, model: str | None) -> _Target:
-    """By default, of the challenger that is furthest ahead."""
-    study = trial.study
-    if model is not None and model not in study.challengers:
-        raise InputError(f"{model!r} is not a challenger of {study.baseline!r}. {suggestion(model, study.challengers)}")
-    questions = [differences.question(name, study.baseline) for name in ([model] if model else study.challengers)]
-    question = max(questions, key=lambda each: np.nan_to_num(differences.range(each).estimate, nan=-np.inf))
-    if not (std_error := _std_error(differences, question)) > 0:
-        raise InputError(
-            f"{question.model} and {study.baseline} give the same result here, or none, so this trial says nothing of "
-            "the noise between them. Choose a budget at which they differ."
-        )
-    rooms, notes = [], []
-    for each in guarded(differences, question, is_trusted=True):
-        (least, most), error = each.allowed, _std_error(differences, each.question)
-        may_be_none = each.change.low <= 0 <= each.change.high and least < 0 < most
-        change = 0.0 if may_be_none else each.change.estimate
-        if not (least < change < most or each.bound == "holds"):
-            raise InputError(
-                f"So far {question.model} is beyond a guardrail, so no size is likely to give `better`: {each}. "
-                "To plan for the gain alone, remove it."
-            )
-        if error > 0:
-            rooms.append((min(change - least, most - change), error))
-            taken = "does not change" if may_be_none else f"changes by {words.digits(change, signed=True)}"
-            notes.append(f"That also shows the guardrail on {each.question.outcome}, if it {taken}.")
-    rule = next(filter(study.is_rule, (question.model, question.rival)), None)
-    return _Target(
-        claim=f"{question.model} beats {study.baseline}",
-        quantity=words.verdict_quantity(study, rule),
-        estimate=differences.range(question).estimate,
-        std_error=std_error,
-        critical_value=differences.critical_value,
-        least=study.decision.min_gain,
-        noise=noise_of_difference(trial, question.model, question.rival),
-        guardrails=rooms,
-        notes=notes,
-    )
-
-
-def _std_error(differences: Differences, question: Question) -> float:
-    """As the verdict's own interval has it."""
-    found = differences.range(question)
-    return (found.high - found.low) / 2 / differences.critical_value
-
-
-def _effect(trial: Trial, result: Result) -> _Target:
-    """With no model: the effect of whichever arm is hardest to see."""
-    study = trial.study
-    effects = main_rows(result.metrics).query("metric == 'ate' and outcome == @study.objective")
-    return _Target(
-        claim="an arm beats control",
-        quantity=f"{words.gained(study)} per unit",
-        estimate=effects["estimate"].max(),
-        std_error=effects["std_error"].max(),
-        critical_value=float(ndtri((1 + study.estimate.confidence) / 2)),
-        least=study.decision.min_gain,
-        noise=noise_of_effects(trial),
-        guardrails=[],
-        notes=[],
-    )
-
-
-def _size(trial: Trial, target: _Target, wish: Wish) -> tuple[float, float, list[str]]:
+def _size(trial: Trial, target: Target, wish: Wish) -> tuple[float, float, list[str]]:
     """The gain, how many times this trial's data it takes, and what there is to say of that."""
     gain, least_size = wish.gain or target.estimate, _least_size(trial, np.ones(1))
     if wish.gain and gain <= target.least:

@@ -1,0 +1,1 @@
+"""The next trial: its size, length, cost and arm shares."""
