@@ -2,6 +2,7 @@
 
 import itertools
 import logging
+import sys
 from dataclasses import replace
 from functools import cache, partial
 
@@ -12,6 +13,7 @@ from benchmarks.tables import percent, print_table
 from benchmarks.worlds import ARMS, BUDGET, World, true_curve
 
 _POPULATION = 400_000
+_MOST_CLIENTS = 800_000  # a pilot with one huge value plans for many millions, which are simulated as so many
 logging.getLogger("uplift_assets").setLevel(logging.ERROR)  # many of these policies lose money, and say so
 
 
@@ -149,7 +151,10 @@ def _true_gain(world, decision):
 
 
 def _is_settled(world, decision, seed):
-    study = _study(world, seed) | {"decision": decision}
+    study, world = (
+        _study(world, seed) | {"decision": decision},
+        replace(world, clients=min(world.clients, _MOST_CLIENTS)),
+    )
     return ua.evaluate(study, world.draw(seed)).verdicts["verdict"][0] == "better"
 
 
@@ -190,6 +195,7 @@ def plans(repeat):
         runs = repeat(partial(one_plan, world, decision, _true_gain(world, decision))).astype(float)
         sizes = [f"{runs['rows'].median():,.0f}", percent(runs["settled"].mean()), f"{runs['fewer'].median():.2f}"]
         table.append([name, *sizes, percent(runs["with shares"].mean()), f"{runs['data_needed'].median():.2f}"])
+        print(table[-1], file=sys.stderr, flush=True)
     header = [
         "verdict",
         "planned rows",

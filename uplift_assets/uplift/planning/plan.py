@@ -16,6 +16,7 @@ from uplift_assets.uplift.checks.enough_data import too_thin
 from uplift_assets.uplift.planning.targets import Target, difference_to_show, effect_to_show
 from uplift_assets.uplift.trial import Trial, estimate_only
 
+_ROUGH = 0.35  # the variance is then worth fewer than ten equal draws
 _SPARE = 1.5  # over the least that `enough_data` takes, so that chance seldom leaves a trial short of it
 
 
@@ -73,6 +74,8 @@ def plan(trial: Trial, result: Result, looks: Looks, wish: Wish) -> Plan:
     # A trial that lacks the rare large values understates its noise, and most trials do.
     target = target._replace(std_error=target.std_error * math.sqrt(1 + target.noise.roughness))
     gain, times, notes = _size(trial, target, wish)
+    if target.noise.roughness > _ROUGH:
+        notes.append("A few large values make most of the noise, so this size is rough. data.cap limits such values.")
     days, why_no_days = _days(trial, times)
     now, best = design.by_arm("weight") / design.by_arm("weight").sum(), target.noise.best_shares()
     rows, costs = math.ceil(round(times * design.rows, 6)), trial.levels(estimate_only).extra_cost[:, 0]
