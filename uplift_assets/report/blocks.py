@@ -12,7 +12,7 @@ from uplift_assets.results.money import amount, for_whom
 from uplift_assets.results.result import Result
 from uplift_assets.results.tables import Row, main_rows, records
 from uplift_assets.study.losses import FORECAST_METRICS
-from uplift_assets.study.settings import AS_IT_STANDS, Limit, Measure
+from uplift_assets.study.settings import AS_IT_STANDS, Measure
 
 MOST_ROWS = 300
 
@@ -165,52 +165,49 @@ class Blocks:
         note = "Means over the arms, but for MT-AUCC. A random order scores 0, except on AUCC (1) and MT-AUCC (0.5)."
         return self._by_model("Ranking scores", {k: (m, self.study.objective) for k, m in names.items()}, note)
 
-    def budgets(self) -> Table:
-        study, rows = self.study, []
-        objective, *others = study.reported or [""]
+    @property
+    def _money(self) -> dict[str, tuple[str, str | None]]:
+        """By column: its metric and outcome."""
+        objective = self.study.objective
         columns = {"spent": ("spent", None), f"{objective} gain": ("gain", objective)}
-        columns |= {"net gain": ("net_gain", objective)} if study.decision.value else {}
-        columns |= {
-            "ROI": ("roi", objective),
-            "over flat": ("lift", objective),
-            "promised": ("promised_gain", objective),
-        }
-        columns |= {f"{outcome} gain": ("gain", outcome) for outcome in others}
-        for limit in [*study.readings, AS_IT_STANDS]:
-            for number, model in enumerate(self._read_at(limit)):
-                found = {label: self.metric(model, *key, None, *limit) for label, key in columns.items()}
-                cells = [
-                    words.digits(r["estimate"]) if r and name == "promised" else _cell(r) for name, r in found.items()
-                ]
-                rows.append(["" if number else words.place(study, *limit), model, *cells])
-        note = "Per unit of the whole population, against giving everybody control."
-        return Table("At each budget", ["limit", "model", *columns], rows[:MOST_ROWS], 2, note)
+        return columns | ({"net gain": ("net_gain", objective)} if self.study.decision.value else {})
 
-    def _read_at(self, limit: Limit) -> list[str]:
-        return [
-            name for name in [*self.study.models, "best_mix", "flat"] if self.metric(name, "spent", None, None, *limit)
-        ]
+    def _at_limits(self, title: str, columns: dict[str, Any], note: str = "", cell: Any = _cell) -> Table:
+        study, rows = self.study, []
+        for limit in [*study.readings, AS_IT_STANDS] if columns else []:
+            read = [
+                name for name in [*study.models, "best_mix", "flat"] if self.metric(name, "spent", None, None, *limit)
+            ]
+            for model in read:
+                cells = [cell(self.metric(model, *key, None, *limit)) for key in columns.values()]
+                rows.append([words.place(study, *limit) if model == read[0] else "", model, *cells])
+        return Table(title, ["limit", "model", *columns], rows[:MOST_ROWS], 2, note)
+
+    def budgets(self) -> Table:
+        others = {"ROI": "roi", "over flat": "lift", "promised": "promised_gain"}
+        columns = self._money | {label: (name, self.study.objective) for label, name in others.items()}
+
+        def cell(row: Row | None) -> str:
+            return words.digits(row["estimate"]) if row and row["metric"] == "promised_gain" else _cell(row)
+
+        note = "Per unit of the whole population, against giving everybody control."
+        return self._at_limits("At each budget", columns, note, cell)
+
+    def side_outcomes(self) -> Table:
+        columns = {outcome: ("gain", outcome) for outcome in self.study.reported[1:]}
+        return self._at_limits("Side outcomes", columns, "Their change per unit, against giving everybody control.")
 
     def totals(self) -> Table:
-        study, rows = self.study, []
-        if not study.decision.population:
-            return Table("", [], [])
-        columns = {"spent": ("spent", None), f"{study.objective} gain": ("gain", study.objective)}
-        columns |= {"net gain": ("net_gain", study.objective)} if study.decision.value else {}
-        for limit in study.readings:
-            for number, model in enumerate(self._read_at(limit)):
-                found = [Range.of(self.metric(model, *key, None, *limit) or {}) for key in columns.values()]
-                cells = [amount(study, each, None, interval=True) for each in found]
-                rows.append(["" if number else words.place(study, *limit), model, *cells])
+        study = self.study
         title = f"In all, {for_whom(study)}" + (f", in {study.decision.currency}" if study.decision.currency else "")
-        return Table(title, ["limit", "model", *columns], rows[:MOST_ROWS], 2)
+        columns = self._money if study.decision.population else {}
+        return self._at_limits(title, columns, cell=lambda row: amount(study, Range.of(row or {}), None, interval=True))
 
     def segments(self) -> Table:
         study, limit, metrics = self.study, self.study.verdict_limit, self.result.metrics
         if not (limit and study.data.segments):
             return Table("", [], [])
-        columns = {"spent": ("policy_spent", None), f"{study.objective} gain": ("policy_gain", study.objective)}
-        columns |= {"net gain": ("policy_net_gain", study.objective)} if study.decision.value else {}
+        columns = {label: (f"policy_{metric}", outcome) for label, (metric, outcome) in self._money.items()}
         found = {
             (r["segment"], r["model"], r["metric"], r["outcome"]): r
             for r in records(metrics[metrics["metric"].str.startswith("policy_") & (metrics["resample"] == "client")])
