@@ -36,7 +36,8 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_the_documented_sql(case, tmp_path, monkeypatch):
     trial, (changes, limit) = simulate_trial(3000, arms=3, days=3, seed=1), CASES[case]
-    rows = trial.rows.round(0).assign(w=1 + np.arange(3000) % 3)  # rounding makes ties, which the draw must split
+    # Rounding makes ties, which the draw must split.
+    rows = trial.rows.round({name: 0 for name in trial.rows if name != "day"}).assign(w=1 + np.arange(3000) % 3)
     if case == "less is better":
         rows[[f"challenger_{arm}" for arm in ARMS]] *= -1
     changes = changes | {"models": {"champion": None, **changes.get("models", {})}}

@@ -27,6 +27,8 @@ from uplift_assets.study import limits
 from uplift_assets.warehouse.database import sql_text
 
 warnings.filterwarnings("ignore", "Specifying a partitions_def on an AssetCheckSpec")  # why Dagster is pinned
+# With the loader on the assets themselves, `dg.materialize(defs.assets)` needs no resources.
+warnings.filterwarnings("ignore", "Parameter `resource_defs` of function `multi_asset`")
 
 _KINDS = {ROWS: {"duckdb", "pandera"}, AGGREGATES: {"duckdb", "sql"}, REPORT: {"plotly"}, POLICY: {"json"}}
 
@@ -52,7 +54,7 @@ class StudyAssets:
 
     @property
     def _loader_key(self) -> str:
-        return f"{self.graph.name}_store"
+        return f"store_of_{self.graph.name}"  # a name may start with a digit, which a resource's may not
 
     @cached_property
     def resources(self) -> dict[str, Any]:
