@@ -71,8 +71,7 @@ def plan(trial: Trial, result: Result, looks: Looks, wish: Wish) -> Plan:
     differences = Differences(study, trial.totals.sample, result.comparisons, looks)
     target = difference_to_show(trial, differences, wish.model) if study.models else effect_to_show(trial, result)
     measured_error = target.std_error
-    # A trial that lacks the rare large values understates its noise, and most trials do.
-    target = target._replace(std_error=target.std_error * math.sqrt(1 + target.noise.roughness))
+    target = target._replace(std_error=target.std_error * math.sqrt(_allowance(target.noise.roughness)))
     gain, times, notes = _size(trial, target, wish)
     if target.noise.roughness > _ROUGH:
         notes.append("A few large values make most of the noise, so this size is rough. data.cap limits such values.")
@@ -98,6 +97,11 @@ def plan(trial: Trial, result: Result, looks: Looks, wish: Wish) -> Plan:
         currency=study.decision.currency,
         notes=[*notes, *target.notes, *filter(None, [why_no_days])],
     )
+
+
+def _allowance(roughness: float) -> float:
+    """Times the variance. Most trials lack the rare large values, and the rougher they are, the more they lack."""
+    return min(1 + 5 * roughness**2, 3)
 
 
 def _refuse(trial: Trial, result: Result, wish: Wish) -> None:
