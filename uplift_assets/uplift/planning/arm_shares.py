@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from uplift_assets.results.findings import widening
-from uplift_assets.stats.paths import clipped_weights, running
+from uplift_assets.stats.paths import clipped_weights, divide, running
 from uplift_assets.study.settings import BEST
 from uplift_assets.totals.sums import Key
 from uplift_assets.uplift import parts
@@ -78,4 +78,19 @@ def _at_the_verdict(reader: Reader, path: Path, rule: str | None) -> np.ndarray:
     else:
         width = budget_range(reader.design, reader.flat)
         weights = (clipped_weights(path.cost - reader.flat.cost[0], width) / width)[:, 0]
-    return np.asarray(np.tensordot(weights, at_points, 1))
+    return np.asarray(np.tensordot(weights, at_points, 1) * _left_by_the_cost(reader, path, weights))
+
+
+def _left_by_the_cost(reader: Reader, path: Path, weights: np.ndarray) -> np.ndarray:
+    """By arm. Under a discount, a lucky row also uses up more of the budget, which takes back part of its luck."""
+    study, rates, limit = reader.study, reader.design.rates, reader.study.verdict_limit
+    if study.cost.per != study.objective:
+        return np.ones_like(rates)
+    if limit == BEST and study.decision.value:
+        return np.asarray(1 - study.sign * rates / study.decision.value)
+    allowed = limit.at if limit and limit.at and limit.axis == "subsidy_rate" else 0.0
+    gain, reach = path.effects[study.objective][:, 0], max(len(weights) // 10, 1)
+    used, read_at = path.cost[:, 0] - allowed * gain, np.flatnonzero(weights)
+    before, after = max(read_at[0] - reach, 0), min(read_at[-1] + reach, len(gain) - 1)
+    slope = divide(gain[after] - gain[before], used[after] - used[before], otherwise=0)
+    return np.asarray(1 - slope * (rates - allowed))
