@@ -13,7 +13,7 @@ from benchmarks.tables import percent, print_table
 from benchmarks.worlds import ARMS, BUDGET, World, true_curve
 
 _POPULATION = 400_000
-_MOST_CLIENTS = 800_000  # a pilot with one huge value plans for many millions, which are simulated as so many
+_MOST_CLIENTS = 1_200_000  # a pilot with one huge value plans for many millions, which are simulated as so many
 logging.getLogger("uplift_assets").setLevel(logging.ERROR)  # many of these policies lose money, and say so
 
 

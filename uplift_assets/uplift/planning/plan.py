@@ -101,7 +101,7 @@ def plan(trial: Trial, result: Result, looks: Looks, wish: Wish) -> Plan:
 
 def _allowance(roughness: float) -> float:
     """Times the variance. Most trials lack the rare large values, and the rougher they are, the more they lack."""
-    return min(1 + 5 * roughness**2, 3)
+    return min(1 + 30 * roughness**3, 4)
 
 
 def _refuse(trial: Trial, result: Result, wish: Wish) -> None:
