@@ -1,7 +1,6 @@
 """The method's claims and traps, each as one simulated run and a summary of many."""
 
 import time
-from datetime import date, timedelta
 
 import numpy as np
 import pandas as pd
@@ -11,9 +10,7 @@ from sklearn.neighbors import NearestNeighbors
 
 import uplift_assets as ua
 from benchmarks.tables import percent, print_table
-from benchmarks.worlds import World, true_curve
-from uplift_assets.evaluation.evaluation import evaluate_totals
-from uplift_assets.results.differences import Looks
+from benchmarks.worlds import true_curve
 from uplift_assets.simulate import simulate_trial
 
 ESTIMATORS = ["adjusted", "ipw", "matched"]
@@ -130,26 +127,6 @@ def folds(repeat):
     print_table("Qini of a model with no features", ["ranking", "mean", "% of runs below 0"], rows)
 
 
-def daily_looks(seed, rows_per_day=400):
-    """An equal challenger, looked at on each of the first 28 days, as the schedule would."""
-    world, first = World(7 * rows_per_day, 4, 0.5), date(2026, 3, 1)
-    frame, study = world.draw(seed), world.study(curves=["ras"], replicates=300, cuts=50, seed=seed)
-    frame["day"] = np.datetime64(first, "s") + np.random.default_rng(seed).integers(28, size=len(frame)).astype("m8[D]")
-    study["data"]["date"] = "day"
-    study, widened, plain = ua.Study.load(study), False, False
-    for day in range(28):
-        totals = ua.Totals.of(study, frame, start=first, end=first + timedelta(day))
-        result = evaluate_totals(study, totals.segments, [], Looks(28, 28))
-        widened |= result.verdicts["verdict"][0] == "better"
-        plain |= result.comparisons.query("metric == 'gain' and baseline == 'old'")["low"].iloc[0] > 0
-    return {"the plain 95% interval": plain, "the scheduled verdict": widened}
-
-
-def looks(repeat):
-    rows = [[name, percent(rate)] for name, rate in repeat(daily_looks).mean().items()]
-    print_table("An equal challenger wins on any of 28 days", ["by", "% of runs"], rows)
-
-
 def confounded_rows(seed, rows=20_000):
     """Loyal customers were more often treated, and spend more anyway. The true effect averages 1."""
     random = np.random.default_rng(seed)
@@ -183,4 +160,4 @@ def observational(repeat):
     print_table("Confounded data, true `ate` 1", ["design", "mean `ate`", "% covered", "% withheld"], rows)
 
 
-STUDIES = {study.__name__: study for study in (variance, ordering, matching, folds, looks, observational)}
+STUDIES = {study.__name__: study for study in (variance, ordering, matching, folds, observational)}

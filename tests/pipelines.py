@@ -17,6 +17,7 @@ from uplift_assets.simulate import simulate_trial
 from uplift_assets.study.dates import Dates
 
 FIRST = date(2026, 12, 1)
+QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
 def day(number):
@@ -31,7 +32,7 @@ class Project:
             data={"path": "trial"},
             decision={"budgets": [1.0]},
             estimate={"replicates": 50, "cuts": 20, "curves": ["ras", "qini"]},
-            schedule={"start": FIRST, "end": day(days), "windows": list(windows), "poll_seconds": 1},
+            schedule={"start": FIRST, "end": day(days), "windows": list(windows), "poll_seconds": 1, "keep_totals": 99},
         )
         self.change(**changes)
         self.store = folder / "results" / "rides"
@@ -97,6 +98,24 @@ class Project:
         definitions = build_definitions(self.study)
         context = dg.build_sensor_context(instance=instance, definitions=definitions)
         return definitions.resolve_sensor_def("rides_corrections").evaluate_tick(context)
+
+    def launch(self, instance, request):
+        """As the daemon would, but in this process."""
+        job = build_definitions(self.study).resolve_job_def(request.job_name)
+        if request.asset_selection:
+            job = job.get_subset(
+                asset_selection=set(request.asset_selection), asset_check_selection=set(request.asset_check_keys)
+            )
+        return job.execute_in_process(QUIET, instance, request.partition_key, raise_on_error=False, tags=request.tags)
+
+    def settle(self, instance):
+        """Ticks, and runs what is asked for, until nothing is. Returns the last tick's words."""
+        for _ in range(8):
+            if not (tick := self.tick(instance)).run_requests:
+                return tick.skip_message
+            for request in tick.run_requests:
+                self.launch(instance, request)
+        raise AssertionError(f"The sensor keeps asking for {tick.run_requests}")
 
     def instance(self):
         return dg.DagsterInstance.from_config(str(self.folder / ".dagster"))

@@ -23,11 +23,15 @@ FILES = {
     "curves": ["curves"],
     "scores": ["metrics", "trend"],
     "intervals": ["comparisons", "influence"],
+    "replicates": ["replicates"],
+    "checks": ["checks", "guardrails", "verdicts"],
     "verdict": ["checks", "guardrails", "verdicts"],
     "report": ["report"],
     "policy": ["policy"],
 }
-ASSETS = [name for name in FILES if name != "policy"] + [f"last_2d/{name}" for name in FILES if name != "trial_rows"]
+ASSETS = [name for name in FILES if name not in ("replicates", "verdict", "policy")]
+ASSETS += [f"last_2d/{name}" for name in FILES if name not in ("trial_rows", "checks")]
+OVERVIEW = {"latest_verdict", "history", "retention"}
 
 
 def folders_of(asset):
@@ -48,13 +52,13 @@ def parents_of(project):
 
 def test_the_edges(backfilled):
     parents = parents_of(backfilled)
-    assert set(parents) == {*ASSETS, "history"}
+    assert set(parents) == {*ASSETS, *OVERVIEW}
     assert parents["arm_totals"] == parents["client_totals"] == {"trial_rows"}
     assert parents["last_2d/client_totals"] == {"client_totals"}
     assert parents["ranked_totals"] == {"trial_rows", "arm_totals", "client_totals"}
     assert all(parents[name] == {"ranked_totals"} for name in ESTIMATES)
-    assert parents["verdict"] == {"ranked_totals", *ESTIMATES}
-    assert parents["report"] == {"verdict", *ESTIMATES}
+    assert parents["checks"] == {"ranked_totals", *ESTIMATES}
+    assert parents["report"] == {"checks", *ESTIMATES}
     assert parents["last_2d/policy"] == {"last_2d/verdict", "last_2d/ranked_totals"}
 
 
@@ -68,7 +72,7 @@ def test_an_asset_needs_each_parent_and_nothing_else_and_writes_only_itself(asse
     before = done.written()
     result = done.materialize([asset], 2)
     assert result.success and materialized(result) == {asset}
-    changed = done.changed_since(before)
+    changed = [name for name in done.changed_since(before) if "plotly" not in name]
     assert {name.rpartition("/")[0] for name in changed} == folders_of(asset)
     for name in (name for name in changed if name.endswith(".parquet") and "client_totals" not in name):
         pd.testing.assert_frame_equal(*(pd.read_parquet(p.store / name) for p in (done, backfilled)), rtol=1e-9)
@@ -88,7 +92,7 @@ def test_another_budget_reads_no_row(done):
     shutil.rmtree(done.store / "trial_rows")
     assert not {name for names in done.due().values() for name in names if "totals" in name or "rows" in name}
     done.change(data={"path": "trial"})
-    assert done.materialize([f"last_2d/{name}" for name in [*ESTIMATES, "verdict", "policy"]], 3).success
+    assert done.materialize([f"last_2d/{name}" for name in [*ESTIMATES, "replicates", "verdict", "policy"]], 3).success
     for table in ("metrics", "comparisons", "curves", "checks"):
         pd.testing.assert_frame_equal(done.stored(f"last_2d/{table}", 3), getattr(expected, table), rtol=1e-9)
     assert ua.Policy.load(done.store / f"last_2d/policy/{day(3)}.json").at == 0.4
@@ -151,17 +155,19 @@ def stale_after(project, change):
 
     before = versions()
     change()
-    return {name.rpartition("/")[2] for name, version in versions().items() if version != before[name]} - {"history"}
+    return {name.rpartition("/")[2] for name, version in versions().items() if version != before[name]} - OVERVIEW
 
 
-DECISION = {"verdict", "report", "policy"}
+WORDS = {"checks", "verdict", "report", "policy"}
+DECISION = {"replicates", *WORDS}
 
 
 @pytest.mark.parametrize(
     ("settings", "stale"),
     [
         ({"schedule": {"hour": 3}, "resources": {"threads": 1}}, set()),
-        ({"decision": {"min_gain": 0.1}, "checks": {"coverage": 0.9}}, DECISION),
+        ({"decision": {"min_gain": 0.1}}, WORDS),
+        ({"checks": {"coverage": 0.9}}, DECISION),
         ({"decision": {"budgets": [2]}, "estimate": {"confidence": 0.9, "replicates": 99}}, {*ESTIMATES, *DECISION}),
         ({"estimate": {"estimator": "ipw"}}, set(FILES) - {"trial_rows"}),
         ({"data": {"outcomes": ["gmv"]}}, set(FILES)),

@@ -10,12 +10,11 @@ from dagster.components.testing import create_defs_folder_sandbox
 
 import uplift_assets as ua
 from tests.helpers import ROOT
-from tests.pipelines import FIRST, broken, day
+from tests.pipelines import FIRST, QUIET, broken, day
 from uplift_assets.definitions import UpliftStudy, build_definitions
 
 DAYS = dg.DailyPartitionsDefinition(str(FIRST), str(day(4)))
 VERDICT, POLICY = (dg.AssetKey(["rides", "last_2d", name]) for name in ("verdict", "policy"))
-QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
 
 
 def loaded(project, key, number=None, **keywords):

@@ -15,7 +15,7 @@ from tests.pipelines import Project, assert_same_store, broken, day, doubled, pr
 from tests.test_forecast import forecast_study
 from uplift_assets.cli import main
 from uplift_assets.definitions import build_definitions
-from uplift_assets.pipeline import arrivals
+from uplift_assets.pipeline import scanning
 from uplift_assets.results.tables import TABLES
 from uplift_assets.simulate import simulate_forecasts, simulate_trial
 
@@ -32,7 +32,7 @@ def test_python_the_command_and_dagster_give_equal_tables(backfilled, tmp_path):
             if name != "verdicts":
                 pd.testing.assert_frame_equal(backfilled.stored(window + name, 3), table, rtol=1e-9)
     assert backfilled.stored("verdicts", 3).empty
-    scheduled = backfilled.stored("last_2d/verdicts", 3)
+    scheduled, python = backfilled.stored("last_2d/verdicts", 2), ua.evaluate(backfilled.study, end=day(2))
     assert scheduled["estimate"].tolist() == pytest.approx(python.verdicts["estimate"].tolist())
     assert ((scheduled["high"] - scheduled["low"]) > 1.4 * (python.verdicts["high"] - python.verdicts["low"])).all()
 
@@ -67,7 +67,7 @@ def test_only_what_changed_is_due(done):
     assert "Materialized 0 partitions; 3 already" in done.backfill()
     done.deliver(2, doubled)
     due = done.due()
-    assert set(due) == {2, 3} and {"trial_rows", "verdict", "last_2d/verdict"} < due[2]
+    assert set(due) == {2, 3} and {"trial_rows", "checks", "last_2d/verdict"} < due[2]
     assert all(name.startswith("last_2d/") for name in due[3])
     done.deliver(2)
     done.change(decision={"min_gain": 0.1})
@@ -137,9 +137,9 @@ def test_a_skipped_day_leaves_its_windows_and_nothing_else(done):
 
 def test_a_file_is_scanned_once_and_a_day_reads_only_its_own(done, monkeypatch):
     done.due()
-    scanned, real = [], arrivals.join_predictions
+    scanned, real = [], scanning.join_predictions
     monkeypatch.setattr(
-        arrivals, "join_predictions", lambda *given, **more: scanned.extend(given[2].paths) or real(*given, **more)
+        scanning, "join_predictions", lambda *given, **more: scanned.extend(given[2].paths) or real(*given, **more)
     )
     done.deliver(2, doubled)
     done.backfill()

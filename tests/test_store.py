@@ -108,19 +108,17 @@ def test_predictions_that_roll_out_of_their_file_are_kept(tmp_path):
     assert set(project.stored("metrics", 1)["coverage"]) == {1} and project.due() == {}
 
 
-@pytest.mark.parametrize("fault", ["unmounted", "unreadable", "query"])
+@pytest.mark.parametrize("fault", ["unmounted", "unreadable"])
 def test_a_source_that_cannot_be_read_is_one_failed_tick(fault, done):
     before = done.written()
     if fault == "unmounted":
         shutil.rmtree(done.folder / "trial")
-    elif fault == "query":
-        done.change(data={"path": None, "query": "from 'absent.parquet'"})
     else:
         done.due()
         for number in (1, 2, 3):
             done.file(number).write_bytes(b"cut short")
-    with dg.instance_for_test() as instance, pytest.raises(dg.Failure, match=r"trial|absent"):
-        done.tick(instance)
+    with dg.instance_for_test() as instance, pytest.raises(dg.Failure, match="trial"):
+        done.settle(instance)
     assert not done.changed_since(before)
 
 
@@ -261,7 +259,7 @@ def test_damaged_files_are_made_again(done, backfilled):
         os.truncate(done.store / name, 100)
     done.backfill()
     assert_same_store(done, backfilled)
-    assert (done.store / f"report/{day(3)}.html").stat().st_size > 10**6
+    assert (done.store / f"report/{day(3)}.html").read_text().endswith("</html>")
     assert ua.Policy.load(done.store / f"last_2d/policy/{day(3)}.json").at == 1
 
 
@@ -339,7 +337,7 @@ def test_a_writer_that_is_overtaken_on_a_store_without_locks_leaves_no_mix(overt
 
 def test_a_failed_history_run_exits_with_one(done, monkeypatch, capsys):
     (done.store / "history/all.parquet").unlink()
-    monkeypatch.setattr(publishing, "history_table", lambda *_: 1 / 0)
+    monkeypatch.setattr("uplift_assets.pipeline.history.history_table", lambda *_: 1 / 0)
     assert main(["backfill", str(done.study)]) == 1
     assert "ZeroDivisionError" in capsys.readouterr().err
 

@@ -12,7 +12,6 @@ from tests.helpers import QUICK, estimate, one_arm_rows, one_arm_study, row, sta
 from uplift_assets.forecast.estimate import METRICS
 from uplift_assets.results.history import history_table
 from uplift_assets.simulate import simulate_trial
-from uplift_assets.stats.looks import tail_per_look
 
 RAS = {"curves": ["ras"], "replicates": 400, "cuts": 40}
 
@@ -90,18 +89,6 @@ def test_a_handful_of_conversions_is_never_better():
     result = ua.evaluate(one_arm_study(estimate=RAS), rows)
     assert result.verdicts["low"][0] > 0
     assert (status(result, "enough_data"), result.verdicts["verdict"][0]) == ("warn", "undecided")
-
-
-@pytest.mark.parametrize("window", [1, 7, 28])
-@pytest.mark.parametrize("days_before", [0, 40])
-def test_daily_looks_at_an_equal_challenger(window, days_before):
-    """Independent of the package's own simulation: other draws, and weekends twice as busy."""
-    sizes = 1.0 + (np.arange(days_before + 28) % 7 > 4)
-    daily = np.random.default_rng(5).standard_normal((40_000, len(sizes))) * np.sqrt(sizes)
-    windows = [slice(max(0, end - window), end) for end in range(days_before + 1, len(sizes) + 1)]
-    best = np.max([daily[:, days].sum(axis=1) / np.sqrt(sizes[days].sum()) for days in windows], axis=0)
-    assert np.mean(best > norm.isf(0.025)) > 0.1
-    assert 0.01 < np.mean(best > norm.isf(tail_per_look(0.025, window, 28))) <= 0.026
 
 
 def confounded(chance, rows=20_000):

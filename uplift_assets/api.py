@@ -6,8 +6,7 @@ from typing import Any
 
 from uplift_assets.errors import InputError
 from uplift_assets.evaluation.evaluation import Evaluation, evaluate_totals
-from uplift_assets.evaluation.methods import method_of
-from uplift_assets.evaluation.sources import Given, protected_files, validated_rows
+from uplift_assets.evaluation.sources import Given, Input, protected_files
 from uplift_assets.evaluation.totals import Totals
 from uplift_assets.study import Study, StudyLike
 from uplift_assets.study.dates import Dates
@@ -36,5 +35,5 @@ def evaluate(
             )
         data.refuse_other_settings(study)
         return evaluate_totals(study, data.segments, protected_files(study, data.inputs))
-    with validated_rows(study, Given(data, predictions, events), dates) as rows:
-        return evaluate_totals(study, method_of(study).totals(study, rows), protected_files(study, rows.files))
+    given = Input(study, Given(data, predictions, events), dates)
+    return evaluate_totals(study, given.totals(), given.protected)

@@ -3,21 +3,19 @@
 import logging
 from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import chain
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
-from uplift_assets.errors import InputError, listing
+from uplift_assets.errors import InputError, listing, suggestion
 from uplift_assets.evaluation.methods import method_of
 from uplift_assets.files.atomic import AnyPath
 from uplift_assets.report.summary import as_markdown, as_text
 from uplift_assets.results.advice import advice
-from uplift_assets.results.differences import ONE_LOOK, Looks
-from uplift_assets.results.estimates import estimate_tables
-from uplift_assets.results.result import Result
+from uplift_assets.results.result import Result, furthest_ahead
+from uplift_assets.results.stretches import estimate_stretches, study_of
 from uplift_assets.results.verdicts import decide
 from uplift_assets.study import Study
 from uplift_assets.study.settings import AS_IT_STANDS, BEST, Limit
-from uplift_assets.totals.sums import Segment, SegmentTotals
+from uplift_assets.totals.sums import Segment
 
 if TYPE_CHECKING:
     from plotly.graph_objects import Figure
@@ -33,8 +31,7 @@ _LOG = logging.getLogger("uplift_assets")
 class Evaluation(Result):
     """The tables are plain pandas frames. Printing gives the verdict and the main numbers."""
 
-    follow_up: "FollowUp | None" = None
-    looks: Looks = ONE_LOOK
+    follow_ups: "dict[str, FollowUp]" = field(default_factory=dict)  # by model
     inputs: list[str] = field(default_factory=list)  # files that no output may replace
 
     def __repr__(self) -> str:
@@ -67,10 +64,13 @@ class Evaluation(Result):
         """What to do, in words that need no statistics."""
         return advice(self)
 
-    def _asked(self, what: str) -> "FollowUp":
-        if self.follow_up is None:
+    def _asked(self, what: str, model: str | None) -> "FollowUp":
+        if not self.follow_ups:
             raise InputError(f"A {what} needs an uplift study.")
-        return self.follow_up
+        if model is not None and model not in self.follow_ups:
+            known = [*self.study.models, *self.study.without_a_model]
+            raise InputError(f"{model!r} is not a model of this result. {suggestion(model, known)}")
+        return self.follow_ups[model or self.study.baseline]
 
     def policy(
         self,
@@ -85,7 +85,10 @@ class Evaluation(Result):
 
         `model` may also be `best_mix` or `flat`. A trial that failed a check gives none, unless you `insist`.
         """
-        follow_up, limit = self._asked("policy"), _one_limit(self.study, model, budget, total_budget, subsidy_rate)
+        follow_up, limit = (
+            self._asked("policy", model),
+            _one_limit(self.study, model, budget, total_budget, subsidy_rate),
+        )
         if self.failed_checks and not insist:
             raise InputError(
                 f"The trial failed {listing(self.failed_checks)}, so a policy from it may miss its budget and its "
@@ -108,7 +111,8 @@ class Evaluation(Result):
         """The next trial: the rows that show a true `gain` over the baseline, or the least gain that a size shows."""
         from uplift_assets.uplift.planning.plan import Wish
 
-        return self._asked("plan").plan(self, self.looks, Wish(gain, power, rows, days, model))
+        model = model or furthest_ahead(self)
+        return self._asked("plan", model).plan(self, Wish(gain, power, rows, days, model))
 
 
 def _one_limit(
@@ -130,13 +134,12 @@ def _one_limit(
     return limits[0]
 
 
-def evaluate_totals(
-    study: Study, segments: Iterable[Segment], inputs: list[str], looks: Looks = ONE_LOOK
-) -> Evaluation:
-    method, rest = method_of(study), iter(segments)
-    overall = next(rest)
-    assert isinstance(overall, SegmentTotals)
-    estimates = estimate_tables(method, study, chain([overall], rest))
-    result = Result.of(study, overall, estimates, decide(method, study, overall, estimates, looks))
-    follow_up = method.follow_up(study, overall) if method.follow_up else None
-    return Evaluation(**vars(result), follow_up=follow_up, looks=looks, inputs=inputs)
+def evaluate_totals(study: Study, segments: Iterable[Segment], inputs: list[str]) -> Evaluation:
+    method = method_of(study)
+    every, estimates = estimate_stretches(method, study, segments)
+    study, follow_ups = study_of(study, every), dict[str, Any]()
+    result = Result.of(study, every, estimates, decide(method, study, every, estimates))
+    if follow_up := method.follow_up:
+        for stretch, totals in every:
+            follow_ups |= dict.fromkeys(stretch.measured, follow_up(stretch.study, totals))
+    return Evaluation(**vars(result), follow_ups=follow_ups, inputs=inputs)

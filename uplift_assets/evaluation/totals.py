@@ -11,14 +11,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from uplift_assets.errors import InputError
-from uplift_assets.evaluation.methods import method_of
-from uplift_assets.evaluation.sources import Given, protected_files, validated_rows
+from uplift_assets.evaluation.sources import Given, Input
 from uplift_assets.files.atomic import AnyPath, replacing
 from uplift_assets.study import Study, StudyLike
 from uplift_assets.study.dates import Dates
+from uplift_assets.study.lifetimes import as_of, changes
 from uplift_assets.study.stages import Stage, changed_settings, settings_up_to
 from uplift_assets.totals.parquet import read_totals, write_totals
-from uplift_assets.totals.sums import Segment
+from uplift_assets.totals.sums import Scope, Segment, SegmentTotals
 
 _ABOUT_KEY = "uplift_assets_settings"
 _FORMAT = 1
@@ -54,13 +54,16 @@ class Totals:
     ) -> "Totals":
         """Takes what `evaluate` takes."""
         study = Study.load(study)
-        with validated_rows(study, Given(data, predictions, events), Dates.between(start, end)) as rows:
-            segments = list(method_of(study).totals(study, rows))
-        return cls(segments, totals_metadata(study), protected_files(study, rows.files))
+        given = Input(study, Given(data, predictions, events), Dates.between(start, end))
+        return cls(list(given.totals()), totals_metadata(as_of(study, given.period)), given.protected)
+
+    @property
+    def _scopes(self) -> list[Scope]:
+        return [each.scope for each in self.segments if isinstance(each, SegmentTotals)]
 
     def save(self, path: AnyPath) -> None:
         with replacing(path, self.inputs) as draft:
-            write_totals(draft, self.segments, self.metadata)
+            write_totals(draft, self.segments, self.metadata, stretches=1 + self._scopes[-1].stretch)
 
     @classmethod
     def load(cls, path: AnyPath) -> "Totals":
@@ -76,7 +79,11 @@ class Totals:
             raise InputError(f"{path} holds no totals: {why}. `uplift-assets totals` makes them.") from None
 
     def refuse_other_settings(self, study: Study) -> None:
-        if changed := changed_settings(json.loads(self.metadata[_ABOUT_KEY])["settings"], _settings(study)):
+        period = self._scopes[0].period
+        changed = changed_settings(json.loads(self.metadata[_ABOUT_KEY])["settings"], _settings(as_of(study, period)))
+        if changes(study) and not period.each:
+            changed.append("since, until or promoted")
+        if changed:
             raise InputError(
                 f"These totals were summed with another {', '.join(changed)}. Make them again from the rows, or "
                 "change that back."

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from datetime import date
 
 from uplift_assets.errors import Fault, InputError, counted, listing
 from uplift_assets.inputs.contract import Breach, describe
@@ -12,7 +13,7 @@ from uplift_assets.inputs.typed import no_column
 from uplift_assets.study import Study, limits
 from uplift_assets.study.labels import MISSING, arm_key, lookalikes, tidy_label
 from uplift_assets.study.models import ANY_ARM
-from uplift_assets.warehouse.database import Warehouse
+from uplift_assets.warehouse.database import Warehouse, literal
 
 _SPELLINGS_PER_ARM = 10
 
@@ -72,6 +73,27 @@ def _declared(study: Study) -> dict[str, str]:
     return {arm_key(label): tidy_label(label) for label in labels}
 
 
+def live_counts(study: Study, counts: dict[str, int]) -> dict[str, int]:
+    idle = set(map(arm_key, study.idle_arms))
+    return {spelling: count for spelling, count in counts.items() if arm_key(spelling) not in idle}
+
+
+def _untimely_arm_faults(study: Study, table: Table, counts: dict[str, int]) -> Iterator[str]:
+    if "day" not in table.fields:
+        return
+    for label, arm in study.arms.items():
+        for spelling in (each for each in counts if arm_key(each) == arm_key(label)):
+            outside = (
+                f"arm = ? and day not between {literal(arm.since or date.min)} and {literal(arm.until or date.max)}"
+            )
+            ((count,),) = table.warehouse.rows(f"select count(*) from {table.view} where {outside}", spelling)
+            if count:
+                cure = f"It is live for {arm.lifetime}. Correct its since or until under [arms], or the rows."
+                yield describe(
+                    table, Breach("arm", "an arm that is not live on that date", cure), count, outside, spelling
+                )
+
+
 def find_arms(study: Study, counts: dict[str, int]) -> Arms:
     declared, control = _declared(study), arm_key(study.data.control or "")
     rates = {arm_key(label): rate for label, rate in study.cost.rates.items()}
@@ -79,7 +101,7 @@ def find_arms(study: Study, counts: dict[str, int]) -> Arms:
         {arm_key(label) for label in table} | {control} for table in (study.cost.rates, study.data.shares) if table
     ]
     labels: dict[str, str] = {}
-    for spelling, _ in Counter(dict(sorted(counts.items()))).most_common():
+    for spelling, _ in Counter(dict(sorted(live_counts(study, counts).items()))).most_common():
         key = arm_key(spelling)
         if all(key in known for known in listed) and (key in declared or key not in MISSING):
             labels.setdefault(key, declared.get(key, tidy_label(spelling)))
@@ -93,6 +115,8 @@ def find_arms(study: Study, counts: dict[str, int]) -> Arms:
 
 
 def arm_faults(study: Study, table: Table, counts: dict[str, int], arms: Arms, all_dates: bool) -> Iterator[str]:
+    yield from _untimely_arm_faults(study, table, counts)
+    counts = live_counts(study, counts)
     data, found = study.data, sorted({tidy_label(spelling) for spelling in counts})
     where, control = f"{table.name}, column {data.arm!r}", arm_key(data.control or "")
     for spelling in sorted(counts.keys() - arms.spellings.keys()):

@@ -30,7 +30,7 @@ def refuse_copies(files: list[File]) -> None:
             f"{listing(file.url for file in group)} look like one table saved in two ways, so its rows would "
             "count twice. Remove one, or rename it if it holds other rows."
         )
-    groups = _alike([files], lambda file: file.filesystem.size(file.url))
+    groups = _alike([files], lambda file: file.size)
     groups = _alike(groups, lambda file: hashlib.sha256(file.filesystem.head(file.url, _HEAD_BYTES)).digest())
     for group in _alike(_alike(groups, _digest), _cells_from_folders):
         if _glance(group[0]).has_rows:  # days without rows rightly give equal files

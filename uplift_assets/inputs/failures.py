@@ -11,6 +11,7 @@ from uplift_assets.files.disks import as_disk_error
 
 _ABOUT_SQL = (duckdb.BinderException, duckdb.ParserException, duckdb.CatalogException)
 _QUOTE_NO_CELL = (*_ABOUT_SQL, duckdb.IOException, duckdb.OutOfMemoryException, OSError)
+_SQLSTATES_OF_DATA = ("22", "23", "P0")  # in a warehouse's errors
 
 
 def first_line(error: BaseException) -> str:
@@ -19,7 +20,8 @@ def first_line(error: BaseException) -> str:
 
 def failure(problem: str, error: BaseException, cure: str) -> Fault:
     """Of an error that may quote a cell or a row, only the kind is public."""
-    public = first_line(error) if isinstance(error, _QUOTE_NO_CELL) else type(error).__name__
+    is_about_no_data = hasattr(error, "sqlstate") and not str(error.sqlstate).startswith(_SQLSTATES_OF_DATA)
+    public = first_line(error) if is_about_no_data or isinstance(error, _QUOTE_NO_CELL) else type(error).__name__
     return Fault(f"{problem} ({first_line(error)}). {cure}", f"{problem} ({public}). {cure}")
 
 

@@ -4,9 +4,10 @@ import glob
 import os
 import re
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from datetime import date
 from pathlib import Path
+from typing import Any
 from urllib.parse import unquote
 
 import fsspec
@@ -38,6 +39,7 @@ _SERVER = re.compile(r"(?P<scheme>\w+://)(?P<login>[^/]*@)(?P<host>[^/]*)")
 class File:
     filesystem: fsspec.AbstractFileSystem
     url: str
+    details: dict[str, Any] | None = field(default=None, compare=False)  # from a server's listing
 
     @classmethod
     def at(cls, url: str) -> "File":
@@ -50,6 +52,10 @@ class File:
         except (ImportError, ValueError) as error:
             raise InputError(f"{url}: {error}. Install the fsspec package for that kind of URL.") from None
         return cls.at(path) if "file" in filesystem.protocol else cls(filesystem, url).on_same_server(path)
+
+    @property
+    def size(self) -> int:
+        return int((self.details or self.filesystem.info(self.url))["size"] or 0)
 
     def on_same_server(self, path: str) -> "File":
         """The file that fsspec calls `path`, a name that leaves out the host."""
@@ -131,7 +137,11 @@ def _files_at(study: Study, path: str) -> list[File]:
         with suppress(FileNotFoundError):  # isdir and glob take a server that refuses for an empty one
             root.filesystem.info(re.split(r"/[^/]*[*?[]", root.url)[0])
         listed = (root.filesystem.find if is_folder else root.filesystem.glob)(root.url, detail=True)
-        files = [root.on_same_server(name) for name, about in listed.items() if about["type"] != "directory"]
+        files = [
+            replace(root.on_same_server(name), details=about)
+            for name, about in listed.items()
+            if about["type"] != "directory"
+        ]
     elif is_folder:
         files = _local_matches(Path(root.url), "**/*")
     else:

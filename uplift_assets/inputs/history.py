@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping
 from datetime import date, timedelta
 
-from uplift_assets.errors import InputError, NoRowsError
+from uplift_assets.errors import InputError, NoRowsError, refuse
 from uplift_assets.inputs.events import reach_of, read_events
 from uplift_assets.inputs.failures import reading_errors
 from uplift_assets.inputs.fields import key_fields
@@ -27,6 +27,15 @@ def last_past_date(days: Iterable[date | None]) -> date | None:
     return max((day for day in days if day and day <= tomorrow), default=None)
 
 
+def delivered_dates(warehouse: Warehouse, study: Study, source: Source, since: date | None = None) -> list[date]:
+    """Skipped ones too."""
+    every_date = study.model_copy(update={"data": study.data.model_copy(update={"skip_dates": []})})
+    with reading_errors(source.name):
+        table = read_table(warehouse, every_date, source, [key_fields(study)["day"]], Dates(since))
+        refuse(table.faults)
+        return sorted(day for (day,) in warehouse.rows(f"select distinct day from {table.view} where day is not null"))
+
+
 def mature_dates(warehouse: Warehouse, study: Study, source: Source, events: Source | None, asked: Dates) -> Dates:
     """Without the dates whose outcomes were still coming in when the input was made.
 
@@ -36,10 +45,7 @@ def mature_dates(warehouse: Warehouse, study: Study, source: Source, events: Sou
         return asked
     latest = last_event_date(warehouse, study, events)
     if latest is None:
-        every_date = study.model_copy(update={"data": study.data.model_copy(update={"skip_dates": []})})
-        with reading_errors(source.name):
-            table = read_table(warehouse, every_date, source, [key_fields(study)["day"]])
-            latest = last_past_date(day for (day,) in warehouse.rows(f"select distinct day from {table.view}"))
+        latest = last_past_date(delivered_dates(warehouse, study, source, asked.first))
     if latest is None:
         raise NoRowsError(f"{source.name} has no rows with a past date, so none has matured.")
     last = min(latest - timedelta(study.days_to_mature), asked.last or date.max)
@@ -54,7 +60,7 @@ def earlier_predictions(
     warehouse: Warehouse, study: Study, source: Source, own_files: Mapping[str, Source], asked: Dates
 ) -> str | None:
     """A table of the predictions that were made before these dates, where clients keep their first."""
-    start = study.schedule.start
+    start = study.predicted_since
     if study.decision.assign != "client" or not asked.first or (start and start >= asked.first):
         return None
     fields = [field for name, field in key_fields(study).items() if name in ("unit", "client", "day", "weight")]

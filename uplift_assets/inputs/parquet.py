@@ -2,20 +2,14 @@
 
 import base64
 from collections.abc import Callable, Iterator
-from dataclasses import replace
 from typing import NamedTuple
 
-import duckdb
 import pyarrow as pa
 
-from uplift_assets.errors import InputError
-from uplift_assets.errors.secrets import keep_secret, secrets_in
-from uplift_assets.files.disks import as_disk_error
-from uplift_assets.inputs.failures import failure, reading_errors
+from uplift_assets.inputs.failures import reading_errors
 from uplift_assets.inputs.files import File
 from uplift_assets.inputs.parts import Part
-from uplift_assets.study import Study
-from uplift_assets.warehouse.database import Warehouse, engine_settings, file_list, literal
+from uplift_assets.warehouse.database import Warehouse, file_list
 
 
 class _Column(NamedTuple):
@@ -71,29 +65,3 @@ def _was_local_time(warehouse: Warehouse, source: str, column: str) -> bool:
     return any(
         pa.ipc.read_schema(pa.py_buffer(base64.b64decode(note))).field(column).type.tz is None for (note,) in notes
     )
-
-
-def query_part(warehouse: Warehouse, study: Study) -> Part:
-    """The user's SQL runs once, on a connection of its own."""
-    copy, data = warehouse.scratch / f"{warehouse.new_name('query')}.parquet", study.data
-    keep_secret(secrets_in(f"{data.query} {data.database}"))
-    try:
-        with duckdb.connect(config=engine_settings(warehouse.allowance, warehouse.scratch / "spill")) as connection:
-            connection.execute(
-                f"set file_search_path = {literal(study.folder)}; set timezone = {literal(data.timezone)};"
-                "set enable_progress_bar = false"
-            )
-            if data.database:
-                connection.execute(f"attach {literal(study.locate(data.database))} as source (read_only); use source")
-            result = connection.sql(data.query or "")
-            if result is None:
-                raise InputError("data.query returns no table. End it with a select.")
-            result.write_parquet(str(copy))
-    except (duckdb.Error, OSError) as error:
-        refusal = as_disk_error(error, "The temporary folder (TMPDIR)") or InputError(
-            failure("data.query failed", error, "Correct it, or check what it reads.")
-        )
-    else:
-        (part,) = parquet_parts(warehouse, [File.at(str(copy))], lambda file, header: True)
-        return replace(part, names=["data.query"], partitions=[{}])
-    raise refusal  # out here, it is not chained to DuckDB's error, which may hold a password

@@ -9,8 +9,9 @@ from uplift_assets.inputs.copies import refuse_copies
 from uplift_assets.inputs.failures import reading_errors
 from uplift_assets.inputs.fields import Field
 from uplift_assets.inputs.files import File, list_files
-from uplift_assets.inputs.parquet import parquet_parts, query_part
+from uplift_assets.inputs.parquet import parquet_parts
 from uplift_assets.inputs.parts import Part, frame_part
+from uplift_assets.inputs.query import query_part
 from uplift_assets.inputs.sheets import sheet_part
 from uplift_assets.inputs.text import delimited_sheet, json_lines_part
 from uplift_assets.inputs.typed import TypedPart, typed_part
@@ -105,7 +106,7 @@ def read_parts(
     elif not files and not study.data.query:
         raise InputError("The study has no data. Set data.path or data.query, or pass a frame as `data`.")
     elif not files:
-        yield query_part(warehouse, study)
+        yield query_part(warehouse, study, dates)
     yield from parquet_parts(warehouse, [file for file in files if file.format == "parquet"], may_hold_the_dates)
     for file in files:
         with reading_errors(file.url):

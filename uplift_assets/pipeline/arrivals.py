@@ -10,26 +10,22 @@ from dataclasses import dataclass, field
 from datetime import date, timedelta
 from pathlib import Path
 from typing import Any, NamedTuple
-
-import duckdb
+from uuid import uuid4
 
 from uplift_assets.errors import DiskError, InputError, listing, refuse
 from uplift_assets.errors.secrets import redacted
 from uplift_assets.inputs.copies import refuse_copies
-from uplift_assets.inputs.events import events_source
-from uplift_assets.inputs.failures import reading_errors
-from uplift_assets.inputs.fields import trial_fields
 from uplift_assets.inputs.files import File, iso_day, list_files
 from uplift_assets.inputs.history import last_past_date
-from uplift_assets.inputs.rows import join_predictions, own_sources
 from uplift_assets.inputs.tables import Source
+from uplift_assets.pipeline.digests import hash_sums
 from uplift_assets.pipeline.fingerprints import digest
 from uplift_assets.pipeline.graph import ROWS, Graph
+from uplift_assets.pipeline.polling import last_polled, poll
+from uplift_assets.pipeline.scanning import Scanned, archived_lifetimes, input_version, scan, without_side_files
 from uplift_assets.pipeline.spans import DAY, Day, day_name, is_daily
-from uplift_assets.pipeline.store import Entry, Store
+from uplift_assets.pipeline.store import Entry, Store, signs_of_change
 from uplift_assets.study import Study
-from uplift_assets.warehouse.database import Warehouse, filled, literal, open_warehouse, quoted
-from uplift_assets.warehouse.resources import Allowance
 
 _SAVE_EVERY_SECONDS = 5  # so that a sensor tick that runs out of time still makes headway
 _NOTE = "input"
@@ -41,10 +37,11 @@ class Arrival:
     files: list[str] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)  # why a file that holds the day cannot be read
     is_mature: bool = True
+    rough_digest: str | None = None  # in place of the sum, for a query
 
     @property
     def digest(self) -> str:
-        return digest(self.hash_sum)
+        return self.rough_digest or digest(self.hash_sum)
 
 
 class _Scan(NamedTuple):
@@ -52,15 +49,6 @@ class _Scan(NamedTuple):
     hash_sums: dict[str, int]  # by the day's name
     faults: list[str]
     last_event: str | None = None
-
-
-def hash_sums(warehouse: Warehouse, view: str, *, by_day: bool) -> dict[str, int]:
-    """By the day's name. DuckDB may change its hash, so only sums that one version made can be compared."""
-    held = warehouse.column_names(view)
-    cells = [f"if({quoted(c)} is null, 0, hash(xor(hash({quoted(c)}), hash({literal(c)}))))" for c in held]
-    row_hash = f"hash({' + '.join(f'{cell}::hugeint' for cell in cells)})"
-    select = filled("day_digests", rows=view, day="day" if by_day else "null", row_hash=row_hash)
-    return {day: int(total) for day, total in warehouse.rows(select)}
 
 
 def file_name(study: Study, url: str) -> str:
@@ -75,9 +63,11 @@ def side_files(study: Study) -> list[File]:
 
 
 def _signature(file: File) -> Any:
+    """A server that gives no sign of a change has its files read every time."""
     try:
         if file.is_remote:
-            return file.url, file.filesystem.ukey(file.url)
+            signs = signs_of_change(file.details or file.filesystem.info(file.url))
+            return file.url, signs if signs[1:] else uuid4().hex
         status = os.stat(file.url)
     except FileNotFoundError:
         return None
@@ -88,35 +78,17 @@ def _signature(file: File) -> Any:
 
 def _scan(study: Study, files: list[File], signature: str, known_days: list[str], *, joined: bool) -> _Scan:
     """A file that cannot be read spoils the days that it is known to hold. With none known, it might hold any."""
-    source, sums = Source("data.path", [file.url for file in files]), {}
+    found = Scanned()
     try:
-        with (
-            open_warehouse(Allowance.of(study.resources), study.data.timezone) as warehouse,
-            reading_errors("The input"),
-        ):
-            events = events_source(study) if joined else None
-            study = study if joined else _without_side_files(study)
-            found = join_predictions(
-                warehouse, study, source, trial_fields(study), own_sources(study, {}), events=events
-            )
-            sums = hash_sums(warehouse, "trial_rows", by_day=is_daily(study))
-        refuse(found.faults)
-        if is_daily(study) and day_name(None) in sums:
-            raise InputError(f"{found.main.name}, column {study.data.date!r}: some dates are empty or unreadable.")
+        scan(study, Source("data.path", [file.url for file in files]), hash_sums, joined=joined, into=found)
     except InputError as error:
         named = [match for file in files for match in re.findall(r"\d{4}-\d\d-\d\d", file.url)[-1:]]
-        spoiled = (
-            [day for day in [*sums, *known_days] or named if iso_day(day)] if is_daily(study) else [day_name(None)]
-        )
-        if isinstance(error, DiskError) or study.data.query or not spoiled:
+        days = [*found.digests, *known_days] or named
+        spoiled = [day for day in days if iso_day(day)] if is_daily(study) else [day_name(None)]
+        if isinstance(error, DiskError) or not spoiled:
             raise
         return _Scan(signature, dict.fromkeys(spoiled, int(signature, 16)), list(error.without_ids().faults))
-    return _Scan(signature, sums, [], str(found.event_reach.last) if found.event_reach.last else None)
-
-
-def _without_side_files(study: Study) -> Study:
-    inline = {name: model for name, model in study.models.items() if not model.path}
-    return study.model_copy(update={"models": inline, "data": study.data.model_copy(update={"known_clients": None})})
+    return _Scan(signature, found.digests, [], found.last_event)
 
 
 class _Index:
@@ -124,43 +96,44 @@ class _Index:
 
     def __init__(self, graph: Graph, store: Store) -> None:
         self._store, self._saved, self._saved_at = store, store.recall(_NOTE) or {}, time.monotonic()
-        self._version = graph.recipe(DAY, ROWS).digest, graph.study.data.skip_dates, duckdb.__version__
+        self._version = input_version(graph)
         self._scans: dict[str, _Scan] = {}
 
     def scan(self, study: Study, files: list[File], *, joined: bool) -> _Scan:
         name, others = ("", side_files(study)) if joined else (files[0].url, [])
         key, signature = digest(name), digest(self._version, [_signature(file) for file in files + others])
-        scan = _Scan(*self._saved.get(key, ("", {}, [])))
-        if scan.signature != signature or scan.faults:  # a fault may pass while the file stays the same
-            scan = _scan(study, files, signature, list(scan.hash_sums), joined=joined)
-        self._scans[key] = scan
+        found = _Scan(*self._saved.get(key, ("", {}, [])))
+        if found.signature != signature or found.faults:  # a fault may pass while the file stays the same
+            found = _scan(study, files, signature, list(found.hash_sums), joined=joined)
+        self._scans[key] = found
         if time.monotonic() - self._saved_at > _SAVE_EVERY_SECONDS:
             self.save(self._saved)
-        return scan
+        return found
 
     def save(self, others: dict[str, Any]) -> None:
-        scans = others | {key: list(scan) for key, scan in self._scans.items()}
+        scans = others | {key: list(each) for key, each in self._scans.items()}
         if scans != self._saved:
             self._store.note(_NOTE, scans)
         self._saved, self._saved_at = scans, time.monotonic()
 
 
 def find_arrivals(graph: Graph, store: Store) -> dict[Day, Arrival]:
-    """Raises InputError for a source that cannot be read and might hold any day."""
+    """Raises InputError for a source that cannot be read and might hold any day. A query is not run."""
     study = graph.study
     if study.data.query:
-        scan = _scan(study, [], "", [], joined=True)
-        return _with_maturity(
-            study, store, {iso_day(day): Arrival(total) for day, total in scan.hash_sums.items()}, scan
-        )
+        polled = last_polled(graph, store)
+        by_day = {iso_day(day): Arrival(rough_digest=rows) for day, rows in polled.digests.items()}
+        return _with_maturity(study, store, by_day, polled.last_event)
     files, index, arrivals = list_files(study, study.data.path), _Index(graph, store), dict[Day, Arrival]()
     for file in files:
-        scan = index.scan(study, [file], joined=False)
-        for name, total in scan.hash_sums.items():
+        found = index.scan(study, [file], joined=False)
+        for name, total in found.hash_sums.items():
             arrival = arrivals.setdefault(iso_day(name), Arrival())
             arrival.hash_sum += total
             arrival.files.append(file.url)
-            arrival.faults += scan.faults
+            arrival.faults += found.faults
+    for lifetime in archived_lifetimes(study):
+        arrivals = {day: each for day, each in arrivals.items() if not day or day not in lifetime}
     by_url = {file.url: file for file in files}
     for urls in {
         tuple(arrival.files) for arrival in arrivals.values() if len(arrival.files) > 1 and not arrival.faults
@@ -168,21 +141,27 @@ def find_arrivals(graph: Graph, store: Store) -> dict[Day, Arrival]:
         refuse_copies([by_url[url] for url in urls])
     spoilt = {url for arrival in arrivals.values() if arrival.faults for url in arrival.files}
     sound, joined = [file for file in files if file.url not in spoilt], None
-    if sound and (study.events.outcomes or _without_side_files(study) != study):
+    if sound and (study.events.outcomes or without_side_files(study) != study):
         joined = index.scan(study, sound, joined=True)
         refuse(joined.faults)
         for day, arrival in arrivals.items():
             arrival.hash_sum = arrival.hash_sum if arrival.faults else joined.hash_sums.get(day_name(day), 0)
     index.save({})
-    return _with_maturity(study, store, arrivals, joined)
+    return _with_maturity(study, store, arrivals, joined and joined.last_event)
+
+
+def unreadable_days(store: Store) -> list[str]:
+    """As the input was last seen."""
+    scans = [_Scan(*each) for each in (store.recall(_NOTE) or {}).values()]
+    return sorted({day for each in scans if each.faults for day in each.hash_sums})
 
 
 def _with_maturity(
-    study: Study, store: Store, arrivals: dict[Day, Arrival], joined: _Scan | None
+    study: Study, store: Store, arrivals: dict[Day, Arrival], last_event: str | None
 ) -> dict[Day, Arrival]:
     """The input was made on the date of its last event, or else of its last row."""
     days = [day for day in arrivals if day] if study.days_to_mature else []
-    latest = iso_day(joined.last_event if joined else None) or last_past_date(days) or date.min
+    latest = iso_day(last_event) or last_past_date(days) or date.min
     for day in days:
         mature_on = day + timedelta(study.days_to_mature)
         arrivals[day].is_mature = mature_on <= latest or mature_on <= _last_event_when_stored(store, day)
@@ -208,9 +187,12 @@ def with_start(study: Study) -> Study:
     if study.schedule.start or not is_daily(study):
         return study
     store = Store(study)
-    days = store.days(DAY, ROWS)
+    days = store.days(DAY, ROWS) + store.days(DAY, "metrics")  # old rows may have been deleted
     try:
-        days += find_arrivals(Graph(study), store)
+        graph = Graph(study)
+        if study.data.query and not any(days) and not last_polled(graph, store).digests:
+            poll(graph, store)
+        days += find_arrivals(graph, store)
     except InputError:
         if not any(days):  # otherwise the definitions still load, and the sensor names the fault
             raise

@@ -1,6 +1,7 @@
 """Bringing a study's store up to date."""
 
 from dataclasses import dataclass, field
+from datetime import timedelta
 
 from uplift_assets.errors import DiskError, InputError, counted, listing, refuse
 from uplift_assets.errors.secrets import redacted
@@ -8,13 +9,14 @@ from uplift_assets.pipeline.arrivals import no_files, with_start
 from uplift_assets.pipeline.due import kept_note, last_full_day, what_is_due
 from uplift_assets.pipeline.graph import POLICY, REPORT, Graph
 from uplift_assets.pipeline.plan import Plan
+from uplift_assets.pipeline.polling import poll
 from uplift_assets.pipeline.spans import DAY, Day, is_daily
 from uplift_assets.pipeline.store import Entry, Store
 from uplift_assets.study import Study
 from uplift_assets.study.dates import ALL_DATES, Dates
 from uplift_assets.warehouse.progress import progress
 
-_MOST_ROUNDS = 6  # three do, unless the input keeps changing
+_MOST_ROUNDS = 7  # four do, unless the input keeps changing
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,8 @@ def backfill(study: Study, dates: Dates = ALL_DATES) -> Backfilled:
     notes = [f"No rows for {listing(plan.missing)}."] if plan.missing else []
     if plan.outside:
         notes.append(f"Not evaluated, being outside [schedule] or not yet over or mature: {listing(plan.outside)}.")
+    if plan.final:
+        notes.append(f"Rows up to {plan.final[-1]} were deleted under schedule.keep_rows, so their results are final.")
     if len(plan.missing) == len(plan.days):
         raise InputError(" ".join([f"The input has no rows for {dates}.", *notes[1:]]))
     unfinished = {task.day for task in plan.tasks} | {node.day for node in plan.waiting}
@@ -68,6 +72,8 @@ def _lacks_a_day(study: Study, plan: Plan, dates: Dates) -> bool:
 def _run_all(graph: Graph, dates: Dates) -> _Outcome:
     """Days come first, and then the windows that waited for them. No task is tried twice."""
     try:
+        if graph.study.data.query:
+            poll(graph, Store(graph.study), Dates(dates.first and dates.first - timedelta(graph.longest.length - 1)))
         outcome = _Outcome(what_is_due(graph, dates, retry=True))
     except DiskError:
         raise
@@ -100,7 +106,7 @@ def _run_all(graph: Graph, dates: Dates) -> _Outcome:
                         crashed.add(task.day)
                     outcome.ran.add(task.day)
                     advance(1)
-            outcome.plan = what_is_due(graph, dates)
+            outcome.plan = what_is_due(graph, dates, failed=runs.failed())
         if outcome.plan.history_goal:
             note(failures := runs.history())
             outcome.plan.history_goal = outcome.plan.history_goal if failures else None
@@ -108,7 +114,7 @@ def _run_all(graph: Graph, dates: Dates) -> _Outcome:
 
 
 def _latest(graph: Graph, days: list[Day]) -> list[str]:
-    study, store, span = graph.study, Store(graph.study), graph.spans[-1]
+    study, store, span = graph.study, Store(graph.study), graph.longest
     stored = set(store.days(span, "verdicts"))
     for day in [day for day in days if day in stored][-1:]:
         verdicts, checks = (store.read(Entry(span, table, day)) for table in ("verdicts", "checks"))

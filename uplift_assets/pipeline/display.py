@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from uplift_assets.pipeline.graph import POLICY, REPORT, VERDICT, Asset
+from uplift_assets.pipeline.graph import CHECKS, POLICY, REPORT, VERDICT, Asset
 from uplift_assets.pipeline.rows import StoredRows
 from uplift_assets.pipeline.steps import Made
 from uplift_assets.pipeline.store import Entry, Store
@@ -20,6 +20,7 @@ from uplift_assets.results.checks import Finding
 from uplift_assets.results.result import Result
 from uplift_assets.results.tables import SCHEMAS, main_rows, records, rows_of, verdict_comparisons
 from uplift_assets.study import Study
+from uplift_assets.study.dates import Dates
 from uplift_assets.uplift.policy.policy import Policy
 
 COLUMN_SCHEMA = "dagster/column_schema"
@@ -87,7 +88,8 @@ def _answer(result: Result) -> dict[str, Any]:
     word = ", ".join(f"{row['model']}: {row['verdict']}" if verdicts[1:] else row["verdict"] for row in verdicts)
     reasons = [markdown_text(notice.text) for notice in Blocks(result).notices()[: max(len(verdicts), 1)]]
     said = {"verdict": word, **each} if verdicts else {}
-    said |= {"dates": str(result.dates)} if result.dates else {}
+    since = min((row["since"] for row in verdicts if row["since"]), default=result.dates.first)
+    said |= {"dates": str(Dates.between(since, result.dates.last))} if result.dates else {}
     return said | {"reason": dg.MetadataValue.md("\n\n".join(reasons))}
 
 
@@ -96,6 +98,13 @@ def _policy(rule: Policy) -> dict[str, Any]:
     numbers |= {"gain": rule.expected_gain, "net gain": rule.expected_net_gain}
     shares = zip(rule.arms, rule.expected_shares or [], strict=True)
     return _numbers(numbers | {f"share: {arm}": share for arm, share in shares})
+
+
+def verdict_metadata(result: Result, about: dict[str, Any]) -> dict[str, Any]:
+    verdicts = result.verdicts[result.verdicts["baseline"] == result.study.baseline]
+    said = {"what to do": about["advice"], "next trial": about["plan"]}
+    texts = {label: dg.MetadataValue.md(markdown_text(text)) for label, text in said.items() if text}
+    return _answer(result) | texts | _differences(verdicts)
 
 
 def metadata(store: Store, entry: Entry, asset: str, made: Made) -> dict[str, Any]:
@@ -109,13 +118,9 @@ def metadata(store: Store, entry: Entry, asset: str, made: Made) -> dict[str, An
         return {**_answer(result), **_picture(result), "summary": dg.MetadataValue.md(as_markdown(result))}
     count = {ROW_COUNT: len(getattr(result, entry.table))}
     if asset == VERDICT:
-        said = {"what to do": made.about["advice"], "next trial": made.plan}
-        return (
-            _answer(result)
-            | {label: dg.MetadataValue.md(markdown_text(text)) for label, text in said.items() if text}
-            | _differences(result.verdicts[result.verdicts["baseline"] == result.study.baseline])
-            | count
-        )
+        return verdict_metadata(result, made.about) | count
+    if asset == CHECKS:
+        return {"checks": Blocks(result).check_counts(), "dates": str(result.dates)} | count
     if asset == "intervals":
         return _differences(main_rows(verdict_comparisons(result.study, result.comparisons))) | count
     return (_picture(result) if asset == "curves" else _scores(result)) | count
@@ -140,6 +145,7 @@ def history_metadata(study: Study, history: pd.DataFrame) -> dict[str, Any]:
         [
             row.span,
             row.model,
+            row.baseline,
             str(row.periods),
             words.digits(row.mean_difference, signed=True),
             words.percent(row.prio_10),
@@ -147,6 +153,6 @@ def history_metadata(study: Study, history: pd.DataFrame) -> dict[str, Any]:
         ]
         for row in rows_of(history, study.verdict_measure).itertuples()
     ]
-    header = ["span", "model", "periods", "mean difference", "PRIO-10", "PRDU-5"]
-    table = Table(f"Against {study.baseline}", header, rows, 2)
+    header = ["span", "model", "against", "periods", "mean difference", "PRIO-10", "PRDU-5"]
+    table = Table("Across the stored periods", header, rows, 3)
     return {"summary": dg.MetadataValue.md(markdown_table(table)), ROW_COUNT: len(history)}

@@ -1,4 +1,4 @@
-"""Deleting from the store, by dates or by client. Nothing else ever deletes a result."""
+"""Deleting from the store, by dates or by client. Only `retention` also deletes, and no result table."""
 
 import re
 from dataclasses import dataclass, field, replace
@@ -13,7 +13,7 @@ from uplift_assets.errors import InputError
 from uplift_assets.inputs.files import iso_day
 from uplift_assets.pipeline.erased import record_erased
 from uplift_assets.pipeline.fingerprints import digest
-from uplift_assets.pipeline.graph import REPORT, ROWS, Graph
+from uplift_assets.pipeline.graph import REPLICATES, REPORT, ROWS, Graph
 from uplift_assets.pipeline.instance import report_erasure
 from uplift_assets.pipeline.provenance import METADATA_KEY, Provenance
 from uplift_assets.pipeline.spans import DAY, Day, day_name, is_daily
@@ -85,7 +85,7 @@ def _erase_dates(study: Study, dates: Dates, dry_run: bool) -> Erased:
         raise InputError("Choosing dates needs a study with a partition for each day: one with data.date.")
     store = Store(study)
     method = Graph(study).method
-    with_ids = {*method.aggregates, method.totals_asset, "influence"}
+    with_ids = {*method.aggregates, method.totals_asset, "influence", REPLICATES}
     erased = Erased()
     for file in map(StoredFile.at, store.every_file()):
         if file.day and (file.day in dates or (file.table in with_ids and any(day in dates for day in file.days))):

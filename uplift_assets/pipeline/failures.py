@@ -29,4 +29,8 @@ def plain_failures(store: Store, *, can_retry: bool = True) -> Iterator[None]:
             raise dg.RetryRequested(max_retries=2, seconds_to_wait=2) from failure
         raise failure
     causes = {DiskError: "disk", NotReadyError: "parents", NoRowsError: "parents"}
-    raise dg.Failure(str(error.without_ids()), {CAUSE: causes.get(type(error), "input")}, allow_retries=False) from None
+    raise dg.Failure(
+        str(error.without_ids()),
+        {CAUSE: next((cause for kind, cause in causes.items() if isinstance(error, kind)), "input")},
+        allow_retries=False,
+    ) from None

@@ -2,6 +2,8 @@
 
 import re
 from dataclasses import dataclass
+from datetime import date, timedelta
+from functools import cache
 from typing import Any, NamedTuple
 
 from uplift_assets.evaluation.methods import method_of
@@ -10,12 +12,15 @@ from uplift_assets.pipeline.provenance import Provenance, input_digest
 from uplift_assets.pipeline.spans import DAY, Day, Span, is_daily, spans
 from uplift_assets.pipeline.store import Entry
 from uplift_assets.results.method import Aggregate
+from uplift_assets.results.replicates import question_of
 from uplift_assets.study import Study
-from uplift_assets.study.dates import days_between
+from uplift_assets.study.dates import Dates, days_between
+from uplift_assets.study.lifetimes import as_of, changes
 from uplift_assets.study.stages import Stage, settings_up_to
-from uplift_assets.warehouse.database import sql_text
+from uplift_assets.warehouse.database import hash_probe, sql_text
 
-ROWS, VERDICT, REPORT, POLICY, HISTORY = "trial_rows", "verdict", "report", "policy", "history"
+ROWS, REPLICATES, CHECKS, VERDICT, REPORT, POLICY = "trial_rows", "replicates", "checks", "verdict", "report", "policy"
+HISTORY, LATEST, RETENTION = "history", "latest_verdict", "retention"  # these have no partitions
 AGGREGATES, TOTALS, ESTIMATES = "aggregates", "totals", "estimates"  # steps that are not named after one asset
 
 
@@ -49,6 +54,7 @@ class Recipe(NamedTuple):
     digest: str
     code: str
     values: dict[str, Any]
+    question: str | None  # of `replicates`: any that share it can be used, whatever else has changed
 
 
 def window_sql(aggregate: Aggregate) -> str:
@@ -58,10 +64,15 @@ def window_sql(aggregate: Aggregate) -> str:
 class Graph:
     def __init__(self, study: Study) -> None:
         self.study, self.method, self.spans = study, method_of(study), spans(study)
+        self.longest, self.is_running = self.spans[-1], is_daily(study) and bool(study.models)
         plain = re.sub(r"[^A-Za-z0-9_]+", "_", study.name)
         self.name = plain if study.name.isascii() else f"{plain}_{digest(study.name)[:6]}"
         self.assets = {span: {asset.name: asset for asset in self._assets_of(span)} for span in self.spans}
-        self._recipes: dict[tuple[Span, str], Recipe] = {}
+        self._changes, self._studies = changes(study), dict[tuple[int, int], Study]()
+        self._recipes: dict[tuple[Span, str, tuple[int, int]], Recipe] = {}
+        # A plan asks these of every asset of every day.
+        self.dates, self._era, self.earlier_windows = cache(self._dates), cache(self._find_era), cache(self._earlier)
+        self._code = cache(self._find_code)
 
     def _assets_of(self, span: Span) -> list[Asset]:
         """Parents first."""
@@ -120,34 +131,34 @@ class Graph:
     def _decisions(self, span: Span, estimates: list[Asset]) -> list[Asset]:
         study, method = self.study, self.method
         tables, totals = [Parent(asset.name) for asset in estimates], Parent(method.totals_asset)
-        about = "The answer, and whether the data can be trusted; stored as `verdicts`, `guardrails` and `checks`."
-        if not span.looks(study):
-            about = f"The checks alone, stored as `checks`. The answer is in `{self.spans[-1].name}/verdict`."
-        judges = [
-            "uplift_assets.results.verdicts",
-            "uplift_assets.results.advice",
-            *(check.judge.__module__ for check in method.checks_for(study)),
-        ]
-        page = ["uplift_assets.report.page"]
-        assets = [
-            Asset(
-                VERDICT, VERDICT, about, [totals, *tables], ["verdicts", "guardrails", "checks"], Stage.VERDICT, judges
-            ),
-            Asset(
-                REPORT,
-                REPORT,
-                "The page to read and pass on.",
-                [*tables, Parent(VERDICT)],
-                [REPORT],
-                Stage.VERDICT,
-                page,
-            ),
-        ]
-        if method.follow_up and span.looks(study) and study.verdict_limit and "ras" in study.estimate.curves:
+        checks = [check.judge.__module__ for check in method.checks_for(study)]
+        judges = ["uplift_assets.results.verdicts", "uplift_assets.results.advice", *checks]
+        name, assets, parents = self.decision_of(span), [], [totals, *tables]
+        if span == self.longest and self.is_running:
+            about = "Each model's figure and its bootstrap replicates, for the running verdicts of later days."
+            modules = [method.estimate.__module__, "uplift_assets.results.replicates", *checks]
+            assets.append(Asset(REPLICATES, REPLICATES, about, [totals], [REPLICATES], Stage.CHECKS, modules))
+            parents.append(Parent(REPLICATES))
+        if name == VERDICT:
+            about = "The answer, and whether the data can be trusted; stored as `verdicts`, `guardrails` and `checks`."
+            about += f" This is each date's. `{LATEST}` shows the one that holds now." if is_daily(study) else ""
+            written = ["verdicts", "guardrails", "checks"]
+        else:
+            about = f"Whether these dates' data can be trusted. The answer is in `{LATEST}`."
+            written = ["checks", "guardrails", "verdicts"]  # the last two are empty
+        assets.append(Asset(name, VERDICT, about, parents, written, Stage.VERDICT, judges))
+        about, page = "The page to read and pass on.", ["uplift_assets.report.page"]
+        assets.append(Asset(REPORT, REPORT, about, [*tables, Parent(name)], [REPORT], Stage.VERDICT, page))
+        has_limit = study.verdict_limit or any(model.is_rule and model.promoted for model in study.models.values())
+        if method.follow_up and name == VERDICT and has_limit and "ras" in study.estimate.curves:
             about = "The rule to deploy: the winner's, or else the baseline's. A trial that failed a check gives none."
             modules = [method.follow_up.__module__, "uplift_assets.results.result"]
             assets.append(Asset(POLICY, POLICY, about, [totals, Parent(VERDICT)], [POLICY], Stage.VERDICT, modules))
         return assets
+
+    def decision_of(self, span: Span) -> str:
+        """The asset that writes its `checks` and `verdicts`."""
+        return VERDICT if span == self.longest else CHECKS
 
     def asset(self, node: Node) -> Asset:
         return self.assets[node.span][node.asset]
@@ -155,16 +166,50 @@ class Graph:
     def entries(self, node: Node) -> list[Entry]:
         return [Entry(node.span, table, node.day) for table in self.asset(node).tables]
 
+    def _dates(self, span: Span, day: Day) -> Dates:
+        return span.dates(self.study, day)
+
+    def _find_era(self, span: Span, day: Day) -> tuple[int, int]:
+        """How many changes came by its first date, and by its last."""
+        dates = self.dates(span, day)
+        first, last = (
+            sum(change <= (end or date.min) for change in self._changes) for end in (dates.first, dates.last)
+        )
+        return first, last
+
+    def study_on(self, span: Span, day: Day) -> Study:
+        """With the models and arms of those dates."""
+        if (era := self._era(span, day)) not in self._studies:
+            self._studies[era] = as_of(self.study, self.dates(span, day))
+        return self._studies[era]
+
+    def own_days(self, span: Span, day: Day) -> list[Day]:
+        return [*self.dates(span, day).each] or [None]
+
     def days(self, node: Node) -> list[Day]:
-        """Those whose rows it rests on."""
+        """Those whose rows it rests on, but for a running verdict's earlier windows."""
         start = self.study.schedule.start
         if start and node.day and self.reads_earlier_days(self.asset(node)):
             return [*days_between(start, node.day)]
-        return node.span.days(self.study, node.day)
+        return self.own_days(node.span, node.day)
 
     def reads_earlier_days(self, asset: Asset) -> bool:
         """Where a client keeps its first predictions, those may be from any day of the trial."""
-        return is_daily(self.study) and self.study.decision.assign == "client" and asset.step not in (ROWS, AGGREGATES)
+        return self.study.decision.assign == "client" and is_daily(self.study) and asset.step not in (ROWS, AGGREGATES)
+
+    def is_on_the_long_run(self, node: Node) -> bool:
+        return self.is_running and node.asset in (VERDICT, REPORT, POLICY) and node.span == self.longest
+
+    def _earlier(self, day: Day) -> list[Node]:
+        """The `replicates` that follow one another back from this day's window, to the first day of its models."""
+        start, models = self.study.schedule.start, self.study_on(self.longest, day).models.values()
+        if not (day and start and models):
+            return []
+        since, found = max(min(model.since or start for model in models), start), []
+        while (first := self.dates(self.longest, day).first) and first > since:
+            day = first - timedelta(1)
+            found.append(Node(self.longest, REPLICATES, day))
+        return found
 
     def parents(self, node: Node) -> list[Node]:
         """A skipped day is no parent. One with no rows is, but has no file."""
@@ -178,29 +223,38 @@ class Graph:
                 found.append(node._replace(asset=parent.asset))
         return found
 
-    def recipe(self, span: Span, name: str) -> Recipe:
-        """The rows' own recipe is left out of later ones: rows read again to the same values change nothing."""
-        if (span, name) not in self._recipes:
-            asset = self.assets[span][name]
-            earlier = [self.recipe(DAY if p.is_daily else span, p.asset) for p in asset.parents if p.asset != ROWS]
-            own = code_fingerprint(*asset.modules), asset.sql_file and sql_text(asset.sql_file)
-            code, values = digest(own, [recipe.code for recipe in earlier]), settings_up_to(self.study, asset.stage)
-            if asset.stage >= Stage.VERDICT:
-                looks = span.looks(self.study)
-                values["schedule.looks"] = looks and looks.days
-            self._recipes[span, name] = Recipe(digest(code, values), code, values)
-        return self._recipes[span, name]
+    def _find_code(self, span: Span, name: str) -> str:
+        """The rows' own code is left out of later recipes: rows read again to the same values change nothing."""
+        asset = self.assets[span][name]
+        earlier = [self._code(DAY if p.is_daily else span, p.asset) for p in asset.parents if p.asset != ROWS]
+        # Another hash would draw other clients together.
+        return digest(
+            code_fingerprint(*asset.modules), asset.sql_file and sql_text(asset.sql_file), earlier, hash_probe()
+        )
 
-    def provenance(
-        self, span: Span, name: str, days: dict[str, str], about: dict[str, Any] | None = None
-    ) -> Provenance:
-        recipe = self.recipe(span, name)
-        rows = next(iter(days.values())) if name == ROWS else input_digest(days)
+    def recipe(self, node: Node) -> Recipe:
+        key = (node.span, node.asset, self._era(node.span, node.day))
+        if key not in self._recipes:
+            asset, study = self.asset(node), self.study_on(node.span, node.day)
+            code, values = self._code(node.span, node.asset), settings_up_to(study, asset.stage)
+            if asset.stage >= Stage.VERDICT:
+                values["schedule.looks"] = study.schedule.looks if self.is_on_the_long_run(node) else None
+            question = digest(question_of(study), hash_probe()) if node.asset == REPLICATES else None
+            self._recipes[key] = Recipe(digest(code, values), code, values, question)
+        return self._recipes[key]
+
+    def version(self, span: Span, name: str) -> str:
+        """Of the first partition, which nothing that comes later changes."""
+        return self.recipe(Node(span, name, self.study.schedule.start if is_daily(self.study) else None)).digest
+
+    def provenance(self, node: Node, days: dict[str, str], about: dict[str, Any] | None = None) -> Provenance:
+        recipe = self.recipe(node)
+        rows = next(iter(days.values())) if node.asset == ROWS else input_digest(days)
+        about = (about or {}) | ({"question": recipe.question} if recipe.question else {})
         return Provenance(
-            recipe.digest, rows, self.study.name, code=recipe.code, values=recipe.values, days=days, about=about or {}
+            recipe.digest, rows, self.study.name, code=recipe.code, values=recipe.values, days=days, about=about
         )
 
     @property
     def history_recipe(self) -> str:
-        scores = self.recipe(DAY, "scores")
-        return digest(code_fingerprint("uplift_assets.results.history"), scores.digest)
+        return digest(code_fingerprint("uplift_assets.results.history"), self.version(DAY, "scores"))

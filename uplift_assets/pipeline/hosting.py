@@ -16,3 +16,4 @@ class Hosting:
     automation_condition: dg.AutomationCondition[Any] | None = None
     has_sensor: bool = True
     has_schedule: bool = True
+    are_reports_served: bool = False  # by `uplift-assets ui`

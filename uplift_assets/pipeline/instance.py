@@ -4,6 +4,7 @@ import os
 import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import date
 from pathlib import Path
 from uuid import uuid4
 
@@ -11,9 +12,13 @@ import dagster as dg
 from filelock import FileLock, Timeout
 
 from uplift_assets.files.disks import naming_disk_errors, writing
+from uplift_assets.pipeline.assets import StudyAssets
+from uplift_assets.pipeline.graph import Node
 from uplift_assets.study import Study
 
 _OWNER_TAG = ".dagster/uplift_assets_owner"  # the UI hides tags that start like this
+PARTITION_TAG = "dagster/partition"
+_RECENT_FAILURES = 100
 _STATUS = dg.DagsterRunStatus
 _UNFINISHED = [_STATUS.QUEUED, _STATUS.NOT_STARTED, _STATUS.STARTING, _STATUS.STARTED, _STATUS.CANCELING]
 
@@ -48,8 +53,8 @@ def owned_instance(study: Study) -> Iterator[tuple[dg.DagsterInstance, dict[str,
                 owner.unlink(missing_ok=True)
 
 
-def unfinished_runs(instance: dg.DagsterInstance, job: str | None = None) -> list[dg.DagsterRun]:
-    return list(instance.get_runs(dg.RunsFilter(job_name=job, statuses=_UNFINISHED)))
+def unfinished_runs(instance: dg.DagsterInstance) -> list[dg.DagsterRun]:
+    return list(instance.get_runs(dg.RunsFilter(statuses=_UNFINISHED)))
 
 
 def close_abandoned_runs(instance: dg.DagsterInstance) -> None:
@@ -59,6 +64,21 @@ def close_abandoned_runs(instance: dg.DagsterInstance) -> None:
         if owner and Path(owner).parent.exists():
             with suppress(Timeout), FileLock(owner, timeout=0):
                 instance.report_run_failed(run, "The backfill that started this run was stopped.")
+
+
+def failed_nodes(instance: dg.DagsterInstance, assets: StudyAssets) -> set[Node]:
+    """Those that Dagster shows as failed. It shows every asset of a failed run so, whatever the store holds."""
+    runs = instance.get_runs(dg.RunsFilter(statuses=[_STATUS.FAILURE]), limit=_RECENT_FAILURES)
+    nodes = {assets.key(span, name): (span, name) for span, names in assets.graph.assets.items() for name in names}
+    if not runs or not assets.partitions:
+        return set()
+    days = sorted(filter(assets.partitions.has_partition_key, {run.tags.get(PARTITION_TAG, "") for run in runs}))
+    return {
+        Node(span, name, date.fromisoformat(day))
+        for key, (span, name) in (nodes.items() if days else [])
+        for day, status in (instance.get_status_by_partition(key, days, assets.partitions) or {}).items()
+        if status and status.value == "FAILED"
+    }
 
 
 def report_erasure(study: Study, assets: set[tuple[tuple[str, ...], str | None]]) -> None:

@@ -1,17 +1,16 @@
 """What the store holds. A file is read, to see that it is whole, only when its size or time has changed."""
 
-from pathlib import PurePosixPath
+from datetime import date
+from functools import cache
 from typing import Any, NamedTuple
 
 from uplift_assets.inputs.files import iso_day
 from uplift_assets.pipeline import refusals
-from uplift_assets.pipeline.fingerprints import digest
 from uplift_assets.pipeline.graph import HISTORY, Graph, Node
-from uplift_assets.pipeline.spans import DAY, Span, day_name
-from uplift_assets.pipeline.store import Entry, Store
+from uplift_assets.pipeline.spans import DAY, Day, Span, day_name
+from uplift_assets.pipeline.store import Entry, Store, signs_of_change
 
 _NOTE = "inventory"
-_SIGNS_OF_CHANGE = ("size", "mtime", "created", "ETag", "etag", "LastModified", "last_modified", "updated")
 
 
 class Held(NamedTuple):
@@ -22,6 +21,7 @@ class Held(NamedTuple):
     source: str | None = None  # of rows: a digest of the input that they were last compared with
     rows: str | None = None  # the version of its own day's rows
     is_kept: bool = False  # of rows: some of their input has gone
+    question: str | None = None  # of `replicates`
 
 
 DAMAGED = Held("", "")
@@ -30,48 +30,54 @@ DAMAGED = Held("", "")
 class Inventory(NamedTuple):
     files: dict[Entry, Held]
     refusals: dict[Node, refusals.Refusal]
+    sizes: dict[Entry, int]
+
+    def latest(self, span: Span, table: str) -> date | None:
+        days = (entry.day for entry in self.files if entry.table == table and entry.span == span)
+        return max(filter(None, days), default=None)
 
 
-def _signatures(store: Store, span: Span, table: str) -> dict[Entry, str]:
-    example, found = Entry(span, table, None), dict[Entry, list[Any]]()
-    for name in dict.fromkeys([example.name, example.provenance_name]):
-        for file, details in store.listing(name.rsplit("/", 1)[0]).items():
-            entry = Entry(span, table, iso_day(PurePosixPath(file).stem))
-            if entry.name.endswith(f"/{file}"):
-                found.setdefault(entry, []).append([details.get(sign) for sign in _SIGNS_OF_CHANGE])
-    return {entry: digest(signs) for entry, signs in found.items()}
+@cache
+def _day_of(file: str, suffix: str) -> Day | str:
+    """Of a file in a table's folder. One that is not ours gives its name."""
+    day = iso_day(file.removesuffix(suffix))
+    return day if file == day_name(day) + suffix else file
 
 
 def _read(store: Store, entry: Entry) -> Held:
     found = store.provenance(entry, verify=True)
     if not found:
         return DAMAGED
-    own_rows = found.days.get(day_name(entry.day))
-    return Held(found.settings, found.input, found.about.get("source"), own_rows, "kept" in found.about)
+    about, own_rows = found.about, found.days.get(day_name(entry.day))
+    return Held(found.settings, found.input, about.get("source"), own_rows, "kept" in about, about.get("question"))
 
 
 def take_inventory(graph: Graph, store: Store) -> Inventory:
-    assets = [(span, asset) for span, by_name in graph.assets.items() for asset in by_name.values()]
-    signatures = _signatures(store, DAY, HISTORY)
-    for span, asset in assets:
-        for table in asset.tables:
-            signatures |= _signatures(store, span, table)
-    known, files = store.recall(_NOTE) or {}, {}
-    for entry, signature in signatures.items():
-        seen, held = known.get(entry.name, (None, None))
-        files[entry] = Held(*held) if seen == signature else _read(store, entry)
-    note = {entry.name: [signatures[entry], list(held)] for entry, held in files.items()}
+    tables = [(span, table) for span, by_name in graph.assets.items() for a in by_name.values() for table in a.tables]
+    stored = Inventory({}, refusals.every(store, graph.spans), {})
+    known, note = store.recall(_NOTE) or {}, dict[str, dict[str, list[Any]]]()
+    for span, table in [(DAY, HISTORY), *tables]:
+        example, signatures = Entry(span, table, None), dict[str, str]()
+        folder, _, suffix = example.name.rpartition("/all")
+        for name in dict.fromkeys([example.provenance_name, example.name]):
+            for file, details in (listed := store.listing(name.rpartition("/")[0])).items():
+                signatures[file] = signatures.get(file, "") + " ".join(signs_of_change(details))
+        seen, now = known.get(folder, {}), note.setdefault(folder, {})
+        for file, signature in signatures.items():
+            if not isinstance(day := _day_of(file, suffix), str):
+                entry, was = Entry(span, table, day), seen.get(file)
+                now[file] = was if was and was[0] == signature else [signature, *_read(store, entry)]
+                stored.files[entry] = Held(*now[file][1:])
+                stored.sizes[entry] = listed[file]["size"] if file in listed else 0
     if note != known:
         store.note(_NOTE, note)
-    refused = {
-        Node(span, asset.name, day): refusal
-        for span, asset in assets
-        for day, refusal in refusals.standing(store, span, asset.name).items()
-    }
-    return Inventory(files, refused)
+    return stored
 
 
 def doubt(store: Store, entries: list[Entry]) -> None:
     """Have these files read again next time: a disk can spoil one and leave its size and time alone."""
-    names = {entry.name for entry in entries}
-    store.note(_NOTE, {name: seen for name, seen in (store.recall(_NOTE) or {}).items() if name not in names})
+    known = store.recall(_NOTE) or {}
+    for entry in entries:
+        folder, _, file = entry.name.rpartition("/")
+        known.get(folder, {}).pop(file, None)
+    store.note(_NOTE, known)

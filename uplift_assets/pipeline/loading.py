@@ -9,11 +9,12 @@ import pandas as pd
 
 from uplift_assets.errors import DiskError, InputError, listing
 from uplift_assets.pipeline.failures import plain_failures
-from uplift_assets.pipeline.graph import POLICY, VERDICT, Graph, Node
+from uplift_assets.pipeline.graph import LATEST, POLICY, VERDICT, Graph, Node
 from uplift_assets.pipeline.publishing import find_parents
 from uplift_assets.pipeline.spans import day_name
 from uplift_assets.pipeline.steps import Parents
 from uplift_assets.pipeline.store import Entry, Store
+from uplift_assets.results.result import failed_checks
 from uplift_assets.uplift.policy.policy import Policy
 
 LOADED = ("curves", "scores", "intervals", VERDICT, POLICY)
@@ -24,6 +25,8 @@ def load(graph: Graph, store: Store, node: Node) -> pd.DataFrame | Policy:
 
     A blocking check would hold only within its own run, and would also stop the report that explains it.
     """
+    if node.asset == LATEST:
+        node = Node(node.span, VERDICT, max(filter(None, store.days(node.span, "verdicts")), default=None))
     if node.asset in (VERDICT, POLICY):
         verdict = node._replace(asset=VERDICT)
         _refuse_a_failed_trial(find_parents(graph, store, verdict, [verdict]))
@@ -34,8 +37,7 @@ def load(graph: Graph, store: Store, node: Node) -> pd.DataFrame | Policy:
 
 
 def _refuse_a_failed_trial(verdict: Parents) -> None:
-    checks = verdict.table("checks")
-    if failed := checks.loc[checks["status"] == "fail", "check"].unique().tolist():
+    if failed := failed_checks(verdict.table("checks")):
         raise InputError(f"The trial failed {listing(failed)} on {day_name(verdict.day)}, so nothing may act on it.")
 
 

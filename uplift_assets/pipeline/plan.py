@@ -1,16 +1,18 @@
 """What is due: one pure function of the input and the store, which the sensor and `backfill` share."""
 
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from enum import Enum, auto
 from typing import NamedTuple
 
 from uplift_assets.pipeline.arrivals import Arrival
+from uplift_assets.pipeline.digests import are_the_same_rows
 from uplift_assets.pipeline.fingerprints import digest
-from uplift_assets.pipeline.graph import HISTORY, ROWS, VERDICT, Graph, Node
+from uplift_assets.pipeline.graph import REPORT, ROWS, VERDICT, Graph, Node
 from uplift_assets.pipeline.inventory import DAMAGED, Held, Inventory
-from uplift_assets.pipeline.provenance import SKIPPED, input_digest
-from uplift_assets.pipeline.spans import DAY, Day, day_name, is_daily
+from uplift_assets.pipeline.provenance import SKIPPED, earlier_window, input_digest, own_input
+from uplift_assets.pipeline.spans import DAY, Day, Span, day_name, is_daily
 from uplift_assets.pipeline.store import Entry
 from uplift_assets.study.dates import ALL_DATES, Dates, days_between
 
@@ -20,6 +22,7 @@ class Request(NamedTuple):
     dates: Dates = ALL_DATES
     unattended: bool = False  # then a result made under other settings is left, stale, until someone backfills
     retry: bool = False  # then what was refused is due again even if it has not changed
+    failed: Collection[Node] = ()  # as Dagster shows them. They are due even if what is stored is right
 
 
 class Task(NamedTuple):
@@ -40,9 +43,10 @@ class Plan:
     unreadable: list[str] = field(default_factory=list)  # faults of the source that no one day's run would show
     kept: list[Day] = field(default_factory=list)  # stored, but no longer in the input
     missing: list[Day] = field(default_factory=list)
+    final: list[Day] = field(default_factory=list)  # whose rows were deleted under schedule.keep_rows
     outside: list[Day] = field(default_factory=list)  # have rows, but no partition
     stale: list[Day] = field(default_factory=list)  # have a verdict from other settings, which is left for a backfill
-    history_goal: str | None = None  # set where `history` is due
+    history_goal: str | None = None  # set where the assets without partitions are due
 
 
 class _State(Enum):
@@ -57,35 +61,64 @@ class _Rows(NamedTuple):
     version: str | None = None  # None where there are no rows, or they are about to be read
     are_new: bool = False  # so the day's results are due too, without waiting to see
     lost: str | None = None  # why they cannot be read, although totals were made from them
+    is_final: bool = False
+
+
+class _Basis(NamedTuple):
+    """The rows of all the days that a result rests on."""
+
+    versions: dict[str, str]  # of each day that has rows
+    input: str
+    due: list[Day]
+    is_held: bool
+    is_final: bool
+    has_rows: bool  # on its own days
+
+
+def first_kept_rows(graph: Graph, stored: Inventory) -> date:
+    """Under schedule.keep_rows, with the days that the oldest windows need."""
+    keep, latest = graph.study.schedule.keep_rows, stored.latest(DAY, ROWS)
+    return _days_back(latest, keep + graph.longest.length - 1) if keep and latest else date.min
+
+
+def first_kept_report(graph: Graph, latest: Day) -> date:
+    keep = graph.study.schedule.keep_reports
+    return _days_back(latest, keep) if keep and latest else date.min
+
+
+def _days_back(latest: date, days: int) -> date:
+    return date.fromordinal(max(latest.toordinal() - days + 1, 1))
 
 
 def make_plan(graph: Graph, arrivals: dict[Day, Arrival], stored: Inventory, request: Request) -> Plan:
-    """Covers the days asked for, the days that their windows need, and later stored windows that hold them."""
+    """Covers the days asked for, the days that their windows need, and later stored results that rest on them."""
     study = graph.study
     partitions = _partitions(graph, arrivals, stored, request)
     plan = Plan([day for day in partitions if day is None or day in request.dates])
     plan.outside = [*sorted(day for day in arrivals.keys() - set(partitions) if day and day in request.dates)]
-    asked = set(plan.days)
-    nodes = [
-        node
-        for day in partitions
-        for span, assets in graph.assets.items()
-        for node in (Node(span, name, day) for name in assets if name != ROWS)
-        if day in asked or (Entry(span, "verdicts", day) in stored.files and asked.intersection(graph.days(node)))
-    ]
-    planner = _Planner(graph, arrivals, stored, request, plan)
-    for node in nodes:
-        if planner.is_wanted(node):
-            planner.state(node)
-        elif node.asset == VERDICT and planner.is_stale(node) and node.day not in plan.stale:
-            plan.stale.append(node.day)
+    asked, planner = set(plan.days), _Planner(graph, arrivals, stored, request, plan)
+    reports_from = first_kept_report(graph, max(filter(None, arrivals.keys() & set(partitions)), default=None))
+    reports_from = max(reports_from, first_kept_report(graph, stored.latest(DAY, ROWS)))
+
+    def rests_on_them(node: Node) -> bool:
+        if Entry(node.span, "verdicts", node.day) not in stored.files or not asked:
+            return False
+        is_later = day_name(node.day) > day_name(plan.days[0])
+        return (is_later and graph.is_on_the_long_run(node)) or not asked.isdisjoint(graph.days(node))
+
+    for day in partitions:
+        for span, assets in graph.assets.items():
+            for node in (Node(span, name, day) for name in assets if name != ROWS):
+                is_expired = node.asset == REPORT and day and day < reports_from
+                if not is_expired and (day in asked or rests_on_them(node)):
+                    planner.consider(node)
     days = [day for day in plan.days if day not in study.data.skip_dates and day not in arrivals]
     rows = {day: held for day in plan.days if (held := stored.files.get(Entry(DAY, ROWS, day)))}
-    plan.kept = [day for day, held in rows.items() if day in days or held.is_kept]
-    plan.missing = [day for day in days if day not in plan.kept and not planner.rows(day).version]
+    plan.kept = [day for day, held in rows.items() if held.is_kept or day in days]
+    plan.missing = [day for day in days if day not in rows and not planner.rows(day).version]
+    plan.final = [day for day in plan.days if planner.rows(day).is_final]
     plan.tasks = planner.tasks()
     plan.faults, plan.unreadable = list(dict.fromkeys(plan.faults)), list(dict.fromkeys(plan.unreadable))
-    plan.history_goal = None if plan.tasks else _history_goal(graph, stored)
     return plan
 
 
@@ -94,33 +127,13 @@ def _partitions(graph: Graph, arrivals: dict[Day, Arrival], stored: Inventory, r
     schedule = graph.study.schedule
     if not schedule.start or not is_daily(graph.study):
         return [None]
-    seen = [request.dates.last, *arrivals, *(entry.day for entry in stored.files), *(n.day for n in stored.refusals)]
+    seen = {request.dates.last, *arrivals, *(entry.day for entry in stored.files)}
+    seen |= {node.day for node in [*stored.refusals, *request.failed]}
     unripe = [day - timedelta(1) for day, arrival in arrivals.items() if day and not arrival.is_mature]
     last = min(
         *unripe, max(filter(None, seen), default=schedule.start), request.last_full_day, schedule.end or date.max
     )
     return [*days_between(schedule.start, last)]
-
-
-def history_parents(graph: Graph, stored: Inventory) -> dict[Entry, Held]:
-    """Scores that were made under other settings cannot be averaged with today's."""
-    return {
-        entry: held
-        for entry, held in sorted(stored.files.items(), key=lambda each: each[0].name)
-        if entry.table == "metrics" and entry.day and held.settings == graph.recipe(entry.span, "scores").digest
-    }
-
-
-def history_input(parents: dict[Entry, Held]) -> str:
-    return digest({entry.name: held for entry, held in parents.items()})
-
-
-def _history_goal(graph: Graph, stored: Inventory) -> str | None:
-    parents = history_parents(graph, stored)
-    if not is_daily(graph.study) or not parents:
-        return None
-    wanted = Held(graph.history_recipe, history_input(parents))
-    return None if stored.files.get(Entry(DAY, HISTORY, None)) == wanted else digest(wanted)
 
 
 class _Planner:
@@ -129,7 +142,10 @@ class _Planner:
     def __init__(self, graph: Graph, arrivals: dict[Day, Arrival], stored: Inventory, request: Request, plan: Plan):
         self._graph, self._arrivals, self._stored, self._request, self._plan = graph, arrivals, stored, request, plan
         self._rows: dict[Day, _Rows] = {}
+        self._bases: dict[tuple[Span, Day, bool], _Basis] = {}
+        self._long_runs: dict[Day, str | None] = {}
         self._states: dict[Node, _State] = {}
+        self._first_kept = first_kept_rows(graph, stored)
         self._unreadable = [day for day, each in arrivals.items() if each.faults and not self._refusal_of_rows(day)]
 
     def _source(self, day: Day) -> str:
@@ -137,7 +153,7 @@ class _Planner:
 
     def _refusal(self, node: Node, rows: str) -> list[str]:
         found = self._stored.refusals.get(node)
-        is_same = found and (found.settings, found.input) == (self._graph.recipe(node.span, node.asset).digest, rows)
+        is_same = found and found.settings == self._graph.recipe(node).digest and are_the_same_rows(found.input, rows)
         return found.faults if found and is_same else []
 
     def _refusal_of_rows(self, day: Day) -> list[str]:
@@ -149,52 +165,94 @@ class _Planner:
         return self._rows[day]
 
     def _look_at_rows(self, day: Day) -> _Rows:
-        graph, files, arrival = self._graph, self._stored.files, self._arrivals.get(day)
-        held, was_refused = files.get(Entry(DAY, ROWS, day)), Node(DAY, ROWS, day) in self._stored.refusals
+        graph, files, arrival, node = self._graph, self._stored.files, self._arrivals.get(day), Node(DAY, ROWS, day)
+        held, summed = (files.get(Entry(DAY, table, day)) for table in (ROWS, next(iter(graph.method.aggregates))))
         if day in graph.study.data.skip_dates:
-            return _Rows(_State.CURRENT, SKIPPED)
+            return _Rows(_State.DUE if node in self._request.failed else _State.CURRENT, SKIPPED)
+        if day and day < self._first_kept and summed and not held:
+            return _Rows(_State.CURRENT, summed.rows, is_final=True)
         if (faults := self._refusal_of_rows(day)) and not self._request.retry:
             self._plan.faults += faults
             return _Rows(_State.HELD)
         if arrival and day in self._unreadable and len(self._unreadable) > 1:
             self._plan.unreadable += arrival.faults
             return _Rows(_State.HELD)
-        if arrival and (not held or held.source != arrival.digest):
+        if arrival and not (held and are_the_same_rows(held.source, arrival.digest)):
             return _Rows(_State.DUE, are_new=not held or bool(held.source))
-        if was_refused or (held and held.settings != graph.recipe(DAY, ROWS).digest):
+        if node in self._stored.refusals or node in self._request.failed:
             return _Rows(_State.DUE)
         if held:
-            return _Rows(_State.CURRENT, held.input)
-        summed = files.get(Entry(DAY, next(iter(graph.method.aggregates)), day))
+            return (
+                _Rows(_State.CURRENT, held.input) if held.settings == graph.recipe(node).digest else _Rows(_State.DUE)
+            )
         lost = (
             f"The rows of {day_name(day)} are in neither the input nor the store, and are needed again. Deliver "
             "them, list the day in data.skip_dates, or delete it with `uplift-assets erase`."
         )
         return _Rows(_State.CURRENT, summed.rows, lost=lost) if summed and summed.rows else _Rows(_State.CURRENT)
 
-    def _days(self, node: Node) -> dict[str, str]:
-        """The version of each day that has rows."""
-        return {day_name(day): version for day in self._graph.days(node) if (version := self.rows(day).version)}
+    def _basis(self, node: Node) -> _Basis:
+        graph = self._graph
+        key = (node.span, node.day, graph.reads_earlier_days(graph.asset(node)))
+        if key not in self._bases:
+            rows = {day: self.rows(day) for day in graph.days(node)}
+            versions = {day_name(day): each.version for day, each in rows.items() if each.version}
+            self._bases[key] = _Basis(
+                versions=versions,
+                input=input_digest(versions),
+                due=[day for day, each in rows.items() if each.state is _State.DUE],
+                is_held=any(each.state is _State.HELD for each in rows.values()),
+                is_final=any(each.is_final for each in rows.values()),
+                has_rows=any(rows[day].version not in (None, SKIPPED) for day in graph.own_days(node.span, node.day)),
+            )
+        return self._bases[key]
+
+    def _input(self, node: Node) -> str | None:
+        """What its files should have been made from. None while an earlier window's `replicates` are to be made."""
+        if not self._graph.is_on_the_long_run(node):
+            return self._basis(node).input
+        if node.day not in self._long_runs:
+            earlier = self._graph.earlier_windows(node.day)
+            states = [self.state(each) for each in earlier if not self._serves_the_long_run(each)]
+            usable = {earlier_window(each.day): held.input for each in earlier if (held := self._usable(each))}
+            is_settled = all(state in (_State.CURRENT, _State.HELD) for state in states)
+            self._long_runs[node.day] = input_digest(self._basis(node).versions | usable) if is_settled else None
+        return self._long_runs[node.day]
+
+    def _usable(self, replicates: Node) -> Held | None:
+        held = self._stored.files.get(Entry(*replicates))
+        return held if held and held.question == self._graph.recipe(replicates).question else None
+
+    def _serves_the_long_run(self, replicates: Node) -> bool:
+        held, basis = self._usable(replicates), self._basis(replicates)
+        return bool(held and held.input == basis.input and not basis.due)
 
     def _files(self, node: Node) -> list[Held | None]:
         return [self._stored.files.get(entry) for entry in self._graph.entries(node)]
 
-    def is_wanted(self, node: Node) -> bool:
+    def consider(self, node: Node) -> None:
+        if self._basis(node).is_final:
+            return
+        if self._is_wanted(node):
+            self.state(node)
+        elif node.asset == VERDICT and self._is_stale(node):
+            self._plan.stale.append(node.day)
+
+    def _is_wanted(self, node: Node) -> bool:
         """For its own sake, and not only because a later asset needs it."""
-        asset, files = self._graph.asset(node), self._files(node)
-        if DAMAGED in files:
+        asset, files, basis = self._graph.asset(node), self._files(node), self._basis(node)
+        if DAMAGED in files or node in self._request.failed:
             return True
         if asset.is_cache:
             return False
         is_read_by_windows = node.span == DAY and node.asset in self._graph.method.aggregates
-        if not self._request.unattended or is_read_by_windows:
+        if not self._request.unattended or is_read_by_windows or not self._is_stale(node):
             return True
-        is_unsettled = any(self.rows(day).state != _State.CURRENT for day in self._graph.days(node))
-        rows = input_digest(self._days(node))
-        return is_unsettled or any(held is None or held.input != rows for held in files)
+        is_unsettled = basis.due or basis.is_held
+        return bool(is_unsettled) or any(held is None or own_input(held.input) != basis.input for held in files)
 
-    def is_stale(self, node: Node) -> bool:
-        recipe = self._graph.recipe(node.span, node.asset).digest
+    def _is_stale(self, node: Node) -> bool:
+        recipe = self._graph.recipe(node).digest
         return any(held and held.settings != recipe for held in self._files(node))
 
     def state(self, node: Node) -> _State:
@@ -205,20 +263,25 @@ class _Planner:
         return self._states[node]
 
     def _look_at(self, node: Node) -> _State:
-        graph, days = self._graph, self._days(node)
-        rows = {day: self.rows(day) for day in graph.days(node)}
-        if any(each.state == _State.HELD for each in rows.values()):
-            return _State.HELD
-        if due := [day for day, each in rows.items() if each.state == _State.DUE]:
-            # A day's new rows and their results share a run. Other days' rows have runs of their own, and rows that
-            # are only read again may turn out the same.
-            if due != [node.day] or not rows[node.day].are_new:
-                return _State.WAITING
-        elif not self._has_rows(node) or self._is_current(node, days):
+        graph, basis = self._graph, self._basis(node)
+        if basis.is_final:
             return _State.CURRENT
-        elif (faults := self._refusal(node, input_digest(days))) and not self._request.retry:
-            self._plan.faults += [f"{node.span.name} {day_name(node.day)}: {fault}" for fault in faults]
+        if basis.is_held:
             return _State.HELD
+        if not (basis.due or basis.has_rows):
+            return _State.DUE if node in self._request.failed else _State.CURRENT
+        # A day's new rows and their results share a run. Other days' rows have runs of their own, and rows that are
+        # only read again may turn out the same.
+        if basis.due and (basis.due != [node.day] or not self.rows(node.day).are_new):
+            return _State.WAITING
+        if (wanted := self._input(node)) is None:
+            return _State.WAITING
+        if not basis.due:
+            if self._is_current(node, wanted) and node not in self._request.failed:
+                return _State.CURRENT
+            if (faults := self._refusal(node, wanted)) and not self._request.retry:
+                self._plan.faults += [f"{node.span.name} {day_name(node.day)}: {fault}" for fault in faults]
+                return _State.HELD
         states = set()
         for parent in graph.parents(node):
             if parent.asset != ROWS:
@@ -229,20 +292,17 @@ class _Planner:
                 states.add(_State.HELD)
         return next((state for state in (_State.HELD, _State.WAITING) if state in states), _State.DUE)
 
-    def _has_rows(self, node: Node) -> bool:
-        return any(self.rows(day).version not in (None, SKIPPED) for day in node.span.days(self._graph.study, node.day))
-
-    def _is_current(self, node: Node, days: dict[str, str]) -> bool:
-        wanted = (self._graph.recipe(node.span, node.asset).digest, input_digest(days))
-        return all(held and (held.settings, held.input) == wanted for held in self._files(node))
+    def _is_current(self, node: Node, wanted: str) -> bool:
+        recipe = self._graph.recipe(node).digest
+        return all(held and (held.settings, held.input) == (recipe, wanted) for held in self._files(node))
 
     def tasks(self) -> list[Task]:
         by_day = {day: [Node(DAY, ROWS, day)] for day, rows in self._rows.items() if rows.state == _State.DUE}
-        for node, state in self._states.items():
+        for node, state in list(self._states.items()):
             if state == _State.DUE:
                 by_day.setdefault(node.day, []).append(node)
         tasks = []
         for day in sorted(by_day, key=day_name):
-            goals = [(node, self._graph.recipe(node.span, node.asset).digest, self._days(node)) for node in by_day[day]]
-            tasks.append(Task(day, by_day[day], digest(goals, self._source(day))))
+            goals = [(node, self._graph.recipe(node).digest, self._basis(node).input) for node in by_day[day]]
+            tasks.append(Task(day, by_day[day], digest(goals, self._source(day), self._long_runs.get(day))))
         return tasks

@@ -2,6 +2,7 @@
 
 import json
 from dataclasses import asdict, dataclass, field, fields
+from datetime import date
 from typing import Any
 
 from uplift_assets.errors import InputError, listing
@@ -12,6 +13,7 @@ from uplift_assets.study.stages import changed_settings
 FORMAT = 2
 METADATA_KEY = "uplift_assets"
 SKIPPED = "skipped"  # in place of the rows of a day in data.skip_dates
+_EARLIER = "the window to "
 
 
 @dataclass(frozen=True)
@@ -56,5 +58,16 @@ class Provenance:
         return "; ".join(reasons) or "a change of [schedule]"
 
 
+def earlier_window(day: date | None) -> str:
+    """What stands in `days` for a window that a running verdict also rests on."""
+    return f"{_EARLIER}{day}"
+
+
 def input_digest(days: dict[str, str]) -> str:
-    return digest(days)
+    own = {day: version for day, version in days.items() if not day.startswith(_EARLIER)}
+    return digest(days) if len(own) == len(days) else f"{digest(own)}+{digest(days)}"
+
+
+def own_input(input: str) -> str:
+    """Without the earlier windows."""
+    return input.partition("+")[0]

@@ -28,7 +28,19 @@ def clear(store: Store, node: Node) -> None:
     store.note(f"{_folder(node.span, node.asset)}/{day_name(node.day)}", None)
 
 
-def standing(store: Store, span: Span = DAY, asset: str = ROWS) -> dict[Day, Refusal]:
-    folder = _folder(span, asset)
-    notes = {iso_day(name): store.recall(f"{folder}/{name}") for name in store.listing(f"{STATE}/{folder}")}
-    return {day: Refusal(*(note[key] for key in Refusal._fields)) for day, note in notes.items() if note}
+def _recall(store: Store, name: str) -> Refusal | None:
+    note = store.recall(name)
+    return note and Refusal(*(note[key] for key in Refusal._fields))
+
+
+def refused_days(store: Store) -> list[Day]:
+    return [iso_day(name) for name in store.listing(f"{STATE}/{_folder(DAY, ROWS)}")]
+
+
+def every(store: Store, spans: list[Span]) -> dict[Node, Refusal]:
+    by_folder, found = {tuple(span.folder): span for span in spans}, {}
+    for name in store.every_file(f"{STATE}/refused"):
+        _, _, *folder, asset, day = name.split("/")
+        if tuple(folder) in by_folder and (refusal := _recall(store, name.removeprefix(f"{STATE}/"))):
+            found[Node(by_folder[tuple(folder)], asset, iso_day(day))] = refusal
+    return found

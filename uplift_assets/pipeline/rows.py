@@ -14,10 +14,12 @@ from uplift_assets.inputs.history import mature_dates
 from uplift_assets.inputs.rows import Rows, read_rows
 from uplift_assets.inputs.tables import Source
 from uplift_assets.pipeline import refusals
-from uplift_assets.pipeline.arrivals import Arrival, file_name, find_arrivals, hash_sums
+from uplift_assets.pipeline.arrivals import Arrival, file_name, find_arrivals
+from uplift_assets.pipeline.digests import are_the_same_rows, rough_digests, rows_version
 from uplift_assets.pipeline.disappearance import Change, event_sources, side_names
 from uplift_assets.pipeline.erased import is_not_erased
 from uplift_assets.pipeline.graph import ROWS, Graph, Node
+from uplift_assets.pipeline.polling import poll, remember
 from uplift_assets.pipeline.provenance import Provenance
 from uplift_assets.pipeline.spans import DAY, Day, day_name
 from uplift_assets.pipeline.store import Entry, Store, write_parquet
@@ -25,8 +27,7 @@ from uplift_assets.pipeline.superseded import supersede
 from uplift_assets.study import Study
 from uplift_assets.study.dates import Dates
 from uplift_assets.totals.clients import id_column
-from uplift_assets.warehouse.database import Warehouse, file_list, open_warehouse
-from uplift_assets.warehouse.resources import Allowance
+from uplift_assets.warehouse.database import Warehouse, file_list, warehouse_for
 
 _TRIES = 5
 _ROW_GROUP = 122_880  # DuckDB's own
@@ -44,30 +45,36 @@ def select_stored(warehouse: Warehouse, store: Store, days: list[Day]) -> str:
     return f"from read_parquet({files}, union_by_name = true, hive_partitioning = false)"
 
 
-def rows_version(warehouse: Warehouse, view: str) -> str:
-    return Arrival(sum(hash_sums(warehouse, view, by_day=False).values())).digest
+def has_no_rows(graph: Graph, store: Store, day: Day) -> bool:
+    """As `trial_rows` last found. A day that was never run may have some."""
+    is_stored = store.size(Entry(DAY, ROWS, day).name) is not None
+    return day in graph.study.data.skip_dates or (not is_stored and bool(store.recall(_empty_note(day))))
+
+
+def _empty_note(day: Day) -> str:
+    return f"empty/{day_name(day)}"
 
 
 def publish_rows(graph: Graph, store: Store, day: Day) -> StoredRows:
     """A refused day keeps its stored rows, but nothing reads them while the refusal stands."""
-    node, study = Node(DAY, ROWS, day), graph.study
+    node, study = Node(DAY, ROWS, day), graph.study_on(DAY, day)
     with store.lock(DAY.name, ROWS, day_name(day)):
         for _ in range(_TRIES):
             arrival = _arrival(graph, store, day)
             try:
-                with open_warehouse(Allowance.of(study.resources), study.data.timezone) as warehouse:
+                with warehouse_for(study) as warehouse:
                     _Delivery(graph, store, warehouse, day).publish(arrival)
             except NoRowsError:
                 refusals.clear(store, node)
                 raise
             except InputError as error:
                 if not isinstance(error, DiskError):
-                    seen = find_arrivals(graph, store).get(day) if study.data.query else arrival
-                    refusals.record(store, node, graph.recipe(DAY, ROWS).digest, seen.digest if seen else "", error)
+                    seen = _polled_arrival(graph, store, day) if study.data.query else arrival
+                    refusals.record(store, node, graph.recipe(node).digest, seen.digest if seen else "", error)
                 raise
             refusals.clear(store, node)
             # Another run may have stored newer input while this one read the older.
-            if _arrival(graph, store, day) == arrival:
+            if study.data.query or _arrival(graph, store, day) == arrival:
                 break
         entry = Entry(DAY, ROWS, day)
         provenance = store.provenance(entry)
@@ -78,9 +85,20 @@ def publish_rows(graph: Graph, store: Store, day: Day) -> StoredRows:
 
 def _arrival(graph: Graph, store: Store, day: Day) -> Arrival | None:
     """A query is run only once, to be read, unless it must also show how far it reaches."""
-    return (
-        Arrival() if graph.study.data.query and not graph.study.days_to_mature else find_arrivals(graph, store).get(day)
-    )
+    study = graph.study
+    if not study.data.query:
+        return find_arrivals(graph, store).get(day)
+    if day in study.data.skip_dates:
+        return None
+    if not (study.days_to_mature and day):
+        return Arrival()
+    known = find_arrivals(graph, store).get(day)
+    return known if known and known.is_mature else _polled_arrival(graph, store, day)
+
+
+def _polled_arrival(graph: Graph, store: Store, day: Day) -> Arrival | None:
+    poll(graph, store, Dates(day, None if graph.study.days_to_mature else day))
+    return find_arrivals(graph, store).get(day)
 
 
 def _sources(study: Study) -> dict[str, str]:
@@ -93,31 +111,32 @@ class _Delivery:
     """A day's input beside what is stored of it: the views `new_rows` and `stored_rows`."""
 
     def __init__(self, graph: Graph, store: Store, warehouse: Warehouse, day: Day) -> None:
-        self._graph, self._study, self._store, self._warehouse = graph, graph.study, store, warehouse
-        self._day, self._entry = day, Entry(DAY, ROWS, day)
+        self._graph, self._study, self._store, self._warehouse = graph, graph.study_on(DAY, day), store, warehouse
+        self._day, self._node, self._entry = day, Node(DAY, ROWS, day), Entry(DAY, ROWS, day)
         self._old = store.provenance(self._entry, verify=True)
         if self._old:
             warehouse.define("stored_rows", select_stored(warehouse, store, [day]))
 
     def publish(self, arrival: Arrival | None) -> None:
         rows = self._read(arrival) if arrival else None
+        source = self._source() if rows else ""
+        if self._study.data.query:
+            remember(self._graph, self._store, self._day, source)
         if rows is None:
             self._keep("", "The input no longer holds this day")
             return
         if not self._old:  # else the stored rows are kept
             refuse_missing_events(self._warehouse, self._study, rows.event_reach)
-        source = rows_version(self._warehouse, "trial_rows")
+        elif self._study.data.query and self._differs_only_by_rounding(self._old, source):
+            return
         self._warehouse.define(
             "new_rows", f"from trial_rows where {is_not_erased(self._store, id_column(self._study))}"
         )
         if not self._warehouse.count("new_rows"):
             raise InputError(f"Every client of {day_name(self._day)} was erased. List the day in data.skip_dates.")
         files = [file_name(self._study, url) for url in arrival.files] if arrival else []
-        version = (
-            source
-            if self._warehouse.count("new_rows") == self._warehouse.count("trial_rows")
-            else rows_version(self._warehouse, "new_rows")
-        )
+        is_whole = self._warehouse.count("new_rows") == self._warehouse.count("trial_rows")
+        version = source if is_whole and not self._study.data.query else rows_version(self._warehouse, "new_rows")
         if self._old and version == rows_version(self._warehouse, "stored_rows"):
             version = self._old.input  # the same rows, even if DuckDB's hash has changed since
         elif self._old and (
@@ -130,6 +149,16 @@ class _Delivery:
         event_dates = [day and str(day) for day in (rows.event_reach.first, rows.event_reach.last)]
         about = {"source": source, "files": files, "sides": side_names(self._study), "event_dates": event_dates}
         self._write("new_rows", version, about | {"unmatched": rows.unmatched})
+
+    def _source(self) -> str:
+        """The digest by which the input is compared with these rows."""
+        if self._study.data.query:
+            return rough_digests(self._warehouse, "trial_rows", by_day=False)[day_name(None)]
+        return rows_version(self._warehouse, "trial_rows")
+
+    def _differs_only_by_rounding(self, old: Provenance, source: str) -> bool:
+        is_current = old.settings == self._graph.recipe(self._node).digest
+        return is_current and are_the_same_rows(old.about.get("source"), source)
 
     def _read(self, arrival: Arrival) -> Rows | None:
         study, source, events = self._study, Source("data.path", arrival.files), events_source(self._study)
@@ -149,6 +178,8 @@ class _Delivery:
         day = day_name(self._day)
         if not self._old:
             if self._store.read_bytes(self._entry.name) is None:
+                was_summed = self._store.size(self._entry._replace(table="metrics").name) is not None
+                self._store.note(_empty_note(self._day), None if was_summed else True)
                 raise NoRowsError(f"The input has no rows for {day}." if self._day else "The input has no rows.")
             raise InputError(
                 f"{self._store.url(self._entry.name)} is damaged, and the input no longer holds that day. Restore "
@@ -173,7 +204,7 @@ class _Delivery:
 
     def _write(self, view: str, version: str, about: dict[str, Any]) -> None:
         about = about | {"columns": about.get("columns", {}) | _sources(self._study)}
-        new = self._graph.provenance(DAY, ROWS, {day_name(self._day): version}, about)
+        new = self._graph.provenance(self._node, {day_name(self._day): version}, about)
         if self._old and new == replace(self._old, version=new.version):
             return
         supersede(self._store, self._entry, new)

@@ -13,11 +13,12 @@ from typing import NamedTuple
 import dagster as dg
 
 from uplift_assets.pipeline.assets import StudyAssets
-from uplift_assets.pipeline.automation import JobNames, study_definitions
+from uplift_assets.pipeline.automation import study_definitions
 from uplift_assets.pipeline.failures import CAUSE
-from uplift_assets.pipeline.graph import Graph
+from uplift_assets.pipeline.graph import Graph, Node
 from uplift_assets.pipeline.hosting import Hosting
-from uplift_assets.pipeline.instance import dagster_home, owned_instance
+from uplift_assets.pipeline.instance import dagster_home, failed_nodes, owned_instance
+from uplift_assets.pipeline.jobs import JobNames
 from uplift_assets.pipeline.plan import Task
 from uplift_assets.study import Study
 from uplift_assets.warehouse.resources import Allowance
@@ -53,7 +54,8 @@ def _passing_on_interrupts() -> Iterator[None]:
 
 class Runner:
     def __init__(self, study: Study, instance: dg.DagsterInstance, tags: dict[str, str]) -> None:
-        self._assets, self._instance, self._tags = StudyAssets(Graph(study), Hosting()), instance, tags
+        self._assets = StudyAssets(Graph(study), Hosting(are_reports_served=True))
+        self._instance, self._tags = instance, tags
         self._definitions = study_definitions(self._assets, study)
         self._names = JobNames.of(self._assets.graph)
 
@@ -78,6 +80,9 @@ class Runner:
 
     def history(self) -> list[Failure]:
         return self._run(self._definitions.resolve_job_def(self._names.history))
+
+    def failed(self) -> set[Node]:
+        return failed_nodes(self._instance, self._assets)
 
 
 _worker: list[Runner] = []
@@ -114,6 +119,7 @@ def _workers(study: Study, tags: dict[str, str], count: int) -> Iterator[Process
 class Runs(NamedTuple):
     evaluate: Callable[[list[Task]], Iterable[list[Failure]]]  # each task's failures, in order
     history: Callable[[], list[Failure]]
+    failed: Callable[[], set[Node]]
 
 
 @contextmanager
@@ -123,7 +129,7 @@ def open_runs(study: Study, expected: int) -> Iterator[Runs]:
         runner = Runner(study, instance, tags)
         count = min(Allowance.of(study.resources).threads, expected // _RUNS_PER_WORKER)
         if count < 2 or "memory://" in study.model_dump_json():  # such files exist in this process alone
-            yield Runs(lambda tasks: map(runner.evaluate, tasks), runner.history)
+            yield Runs(lambda tasks: map(runner.evaluate, tasks), runner.history, runner.failed)
         else:
             pool = stack.enter_context(_workers(study, tags, count))
-            yield Runs(lambda tasks: pool.map(_evaluate_in_worker, tasks), runner.history)
+            yield Runs(lambda tasks: pool.map(_evaluate_in_worker, tasks), runner.history, runner.failed)

@@ -3,9 +3,9 @@
 from dataclasses import dataclass
 from datetime import date, timedelta
 
-from uplift_assets.results.differences import ONE_LOOK, Looks
 from uplift_assets.study import Study
-from uplift_assets.study.dates import ALL_DATES, Dates, days_between
+from uplift_assets.study.dates import ALL_DATES, Dates
+from uplift_assets.study.lifetimes import usable_dates
 
 Day = date | None  # None is the only partition of a study with no date
 
@@ -34,21 +34,13 @@ class Span:
     def dates(self, study: Study, day: Day) -> Dates:
         if day is None:
             return ALL_DATES
-        return Dates(max(day - timedelta(self.length - 1), study.schedule.start or date.min), day)
-
-    def days(self, study: Study, day: Day) -> list[Day]:
-        dates = self.dates(study, day)
-        return [*days_between(dates.first, dates.last)] if dates.first and dates.last else [None]
-
-    def looks(self, study: Study) -> Looks | None:
-        """Only the longest span carries a verdict: every look is another chance of a false win."""
-        if not is_daily(study):
-            return ONE_LOOK
-        return Looks(self.length, study.schedule.looks) if self == spans(study)[-1] else None
+        first = max(day - timedelta(self.length - 1), min(study.schedule.start or date.min, day))
+        return usable_dates(study, Dates(first, day))
 
 
 DAY = Span()
 
 
 def spans(study: Study) -> list[Span]:
+    """The longest is last. It alone carries a verdict: every look is another chance of a false win."""
     return [DAY, *map(Span, sorted(set(study.schedule.windows)))] if is_daily(study) else [DAY]

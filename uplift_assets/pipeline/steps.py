@@ -1,7 +1,7 @@
 """What each step after `trial_rows` makes from its parents' files. These are the steps of `ua.evaluate`."""
 
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
@@ -10,28 +10,50 @@ from typing import Any
 import pandas as pd
 import pyarrow as pa
 
-from uplift_assets.errors import InputError
+from uplift_assets.errors import InputError, NoRowsError
 from uplift_assets.evaluation.totals import totals_metadata
 from uplift_assets.inputs.rows import Rows, held_rows
-from uplift_assets.pipeline.graph import AGGREGATES, ESTIMATES, POLICY, REPORT, ROWS, TOTALS, VERDICT, Graph, window_sql
+from uplift_assets.pipeline.graph import (
+    AGGREGATES,
+    ESTIMATES,
+    POLICY,
+    REPLICATES,
+    REPORT,
+    ROWS,
+    TOTALS,
+    VERDICT,
+    Graph,
+    window_sql,
+)
 from uplift_assets.pipeline.provenance import METADATA_KEY, Provenance
+from uplift_assets.pipeline.reports import sharing_plotly
 from uplift_assets.pipeline.rows import select_stored
-from uplift_assets.pipeline.spans import DAY, Day, Span
+from uplift_assets.pipeline.spans import DAY, Day, Span, is_daily
 from uplift_assets.pipeline.store import Entry, Store, write_parquet
 from uplift_assets.report.page import report_html
 from uplift_assets.results.advice import advice
-from uplift_assets.results.estimates import Estimates, estimate_tables
-from uplift_assets.results.result import Result, model_to_deploy
+from uplift_assets.results.estimates import Estimates
+from uplift_assets.results.replicates import replicates_table
+from uplift_assets.results.result import Result, furthest_ahead, model_to_deploy
+from uplift_assets.results.running import Record
+from uplift_assets.results.stretches import (
+    Summed,
+    estimate_stretches,
+    stretch_with,
+    study_of,
+    sum_stretches,
+    summed_stretches,
+)
 from uplift_assets.results.tables import SCHEMAS, table_from_rows
-from uplift_assets.results.verdicts import Decision, decide
+from uplift_assets.results.verdicts import Decision, checks_alone, decide
 from uplift_assets.study import Study
 from uplift_assets.study.dates import Dates
+from uplift_assets.study.lifetimes import Stretch, is_uniform, narrowed, stretches
 from uplift_assets.totals.parquet import read_totals, write_totals
-from uplift_assets.totals.segments import EVERY_ROW
-from uplift_assets.totals.sums import Segment, SegmentTotals
+from uplift_assets.totals.segments import EVERY_ROW, Aggregates
+from uplift_assets.totals.sums import Segment
 from uplift_assets.uplift.planning.plan import Wish
-from uplift_assets.warehouse.database import Warehouse, file_list, open_warehouse
-from uplift_assets.warehouse.resources import Allowance
+from uplift_assets.warehouse.database import Warehouse, file_list, warehouse_for
 
 ParquetContent = Callable[[Path, Provenance], None]
 
@@ -40,9 +62,8 @@ ParquetContent = Callable[[Path, Provenance], None]
 class Made:
     contents: dict[str, ParquetContent | str | None]  # by table; None where there is nothing to publish
     about: dict[str, Any] = field(default_factory=dict)  # kept with the provenance
-    result: Result | None = None  # for the UI to show, as are these:
+    result: Result | None = None  # for the UI to show, as is:
     policy: Any = None
-    plan: str | None = None
 
 
 @dataclass(frozen=True)
@@ -57,7 +78,11 @@ class Parents:
 
     @property
     def study(self) -> Study:
-        return self.graph.study
+        return self.graph.study_on(self.span, self.day)
+
+    @property
+    def dates(self) -> Dates:
+        return self.graph.dates(self.span, self.day)
 
     def entries(self, table: str) -> list[Entry]:
         return [entry for entry in self.files if entry.table == table]
@@ -72,23 +97,43 @@ class Parents:
     def decision(self) -> Decision:
         return Decision(*map(self.table, Decision._fields))
 
-    def totals(self) -> tuple[SegmentTotals, list[Segment]]:
-        """Those of all rows, and those of every segment."""
-        (entry,) = self.entries(self.graph.method.totals_asset)
-        segments = read_totals(pa.py_buffer(self.store.read_bytes(entry.name) or b""))
-        assert isinstance(segments[0], SegmentTotals)
-        return segments[0], segments
+    def result(self) -> Result:
+        about = self.files[Entry(self.span, "verdicts", self.day)].about
+        tables = self.estimates()._asdict() | self.decision()._asdict()
+        study = narrowed(self.study, about["models"])
+        return Result(study, Dates.between(*about["dates"]), about["rows"], about["clients"], **tables)
 
-    def rows(self, warehouse: Warehouse) -> Rows:
-        dates = self.span.dates(self.study, self.day)
+    def segments(self) -> list[Segment]:
+        (entry,) = self.entries(self.graph.method.totals_asset)
+        return read_totals(pa.py_buffer(self.store.read_bytes(entry.name) or b""))
+
+    def summed(self) -> list[Summed]:
+        return summed_stretches(self.study, self.segments())
+
+    def record(self) -> Record | None:
+        """What a running verdict rests on."""
+        if not self.graph.is_running:
+            return None
+        tables = {entry.day: self.store.read_table(entry) for entry in self.entries(REPLICATES)}
+        unmade = [node.day for node in self.graph.earlier_windows(self.day) if node.day not in tables]
+        with_rows = set(self.store.days(DAY, next(iter(self.graph.method.aggregates))) if unmade else [])
+        lacking = [self.graph.dates(self.span, day) for day in unmade]
+        lacking = [dates for dates in lacking if with_rows.intersection(dates.each) - set(self.study.data.skip_dates)]
+        return Record(tables.pop(self.day), list(tables.values()), lacking)
+
+    def rows(self, warehouse: Warehouse, study: Study, dates: Dates) -> Rows:
         own = [entry for entry in self.entries(ROWS) if entry.day is None or entry.day in dates]
-        earlier = [entry.day for entry in self.entries(ROWS) if entry not in own]
+        if not own:
+            raise NoRowsError(f"There are no rows for {dates}.")
+        before = Dates(study.predicted_since, dates.first)
+        is_first_kept = study.decision.assign == "client"
+        earlier = [e.day for e in self.entries(ROWS) if is_first_kept and e.day and e.day in before and e not in own]
         counts = [self.files[entry].about.get("unmatched", {}) for entry in own]
-        unmatched = {model: sum(each.get(model, 0) for each in counts) for model in self.study.models}
+        unmatched = {model: sum(each.get(model, 0) for each in counts) for model in study.models}
         select = select_stored(warehouse, self.store, [entry.day for entry in own])
-        rows = held_rows(warehouse, self.study, select, dates, unmatched)
+        rows = held_rows(warehouse, study, select, dates, unmatched)
         if earlier:
-            warehouse.define("earlier_rows", select_stored(warehouse, self.store, earlier))
+            warehouse.define("earlier_rows", select_stored(warehouse, self.store, [*earlier]))
         return replace(rows, earlier="earlier_rows" if earlier else None)
 
     def as_view(self, warehouse: Warehouse, table: str, view: str) -> str:
@@ -99,12 +144,6 @@ class Parents:
         files = file_list(list(map(str, copies)))
         warehouse.define(view, f"from read_parquet({files}, union_by_name = true, hive_partitioning = false)")
         return view
-
-
-@contextmanager
-def _warehouse(study: Study) -> Iterator[Warehouse]:
-    with open_warehouse(Allowance.of(study.resources), study.data.timezone) as warehouse:
-        yield warehouse
 
 
 def _query_result(warehouse: Warehouse, table: str, path: Path, provenance: Provenance) -> None:
@@ -118,10 +157,10 @@ def result_table(name: str, table: pd.DataFrame, path: Path, provenance: Provena
 @contextmanager
 def aggregates(parents: Parents) -> Iterator[Made]:
     method = parents.graph.method
-    with _warehouse(parents.study) as warehouse:
+    with warehouse_for(parents.study) as warehouse:
         tables = {}
         if parents.span == DAY:
-            tables = method.aggregate(parents.study, parents.rows(warehouse), EVERY_ROW)
+            tables = method.aggregate(parents.study, parents.rows(warehouse, parents.study, parents.dates), EVERY_ROW)
         for name, aggregate in method.aggregates.items():
             if parents.entries(name):
                 ((lines,),) = warehouse.rows(
@@ -135,64 +174,94 @@ def aggregates(parents: Parents) -> Iterator[Made]:
 @contextmanager
 def totals(parents: Parents) -> Iterator[Made]:
     study, method = parents.study, parents.graph.method
-    with _warehouse(study) as warehouse:
-        summed = {name: parents.as_view(warehouse, name, f"stored_{name}") for name in method.aggregates}
-        segments = method.totals(study, parents.rows(warehouse), summed)
 
-        def write(path: Path, provenance: Provenance) -> None:
-            write_totals(path, segments, totals_metadata(study) | {METADATA_KEY: provenance.to_json()})
+    @contextmanager
+    def rows_of(stretch: Stretch) -> Iterator[tuple[Rows, Aggregates | None]]:
+        with warehouse_for(study) as warehouse:
+            stored = None
+            if is_uniform(study, parents.dates):  # else the days' sums are of other models or arms
+                stored = {name: parents.as_view(warehouse, name, f"stored_{name}") for name in method.aggregates}
+            yield parents.rows(warehouse, stretch.study, stretch.dates), stored
 
-        yield Made({method.totals_asset: write})
+    def write(path: Path, provenance: Provenance) -> None:
+        with closing(sum_stretches(method, study, parents.dates, rows_of)) as segments:
+            metadata = totals_metadata(study) | {METADATA_KEY: provenance.to_json()}
+            write_totals(path, segments, metadata, stretches=len(stretches(study, parents.dates)))
+
+    yield Made({method.totals_asset: write})
 
 
 @contextmanager
 def estimates(parents: Parents) -> Iterator[Made]:
-    overall, segments = parents.totals()
-    found = estimate_tables(parents.graph.method, parents.study, segments)
+    every, found = estimate_stretches(parents.graph.method, parents.study, parents.segments())
     undecided = Decision(*(table_from_rows(name, []) for name in Decision._fields))
     contents = {name: partial(result_table, name, table) for name, table in found._asdict().items()}
-    yield Made({**contents}, result=Result.of(parents.study, overall, found, undecided))
+    yield Made({**contents}, result=Result.of(study_of(parents.study, every), every, found, undecided))
+
+
+@contextmanager
+def replicates(parents: Parents) -> Iterator[Made]:
+    table = replicates_table(parents.graph.method, parents.summed())
+    yield Made({REPLICATES: lambda path, provenance: write_parquet(path, table, provenance)})
 
 
 @contextmanager
 def verdict(parents: Parents) -> Iterator[Made]:
-    study, (overall, _), found = parents.study, parents.totals(), parents.estimates()
-    decision = decide(parents.graph.method, study, overall, found, parents.span.looks(study))
-    result = Result.of(study, overall, found, decision)
+    graph, every, found = parents.graph, parents.summed(), parents.estimates()
+    study, has_verdict = study_of(parents.study, every), parents.span == graph.longest
+    if has_verdict:
+        decision = decide(graph.method, study, every, found, parents.record())
+    else:
+        decision = checks_alone(graph.method, every)
+    result = Result.of(study, every, found, decision)
     dates = [day and str(day) for day in (result.dates.first, result.dates.last)]
     contents = {name: partial(result_table, name, table) for name, table in decision._asdict().items()}
-    about = {"dates": dates, "rows": result.rows, "clients": result.clients, "advice": advice(result)}
-    yield Made({**contents}, about, result, plan=_next_trial(parents, overall, result))
+    about = {"dates": dates, "rows": result.rows, "clients": result.clients, "models": list(study.models)}
+    about |= {"advice": advice(result), "plan": _next_trial(graph, every, result) if has_verdict else None}
+    yield Made({**contents}, about, result)
 
 
-def _next_trial(parents: Parents, overall: SegmentTotals, result: Result) -> str | None:
-    follow_up, looks = parents.graph.method.follow_up, parents.span.looks(parents.study)
-    if not (follow_up and looks):
+def _next_trial(graph: Graph, every: list[Summed], result: Result) -> str | None:
+    if not graph.method.follow_up:
         return None
+    model = furthest_ahead(result)
+    stretch, summed = stretch_with(every, model or result.study.baseline)
     try:
-        return str(follow_up(parents.study, overall).plan(result, looks, Wish()))
+        follow_up = graph.method.follow_up(stretch.study, summed)
+        return str(follow_up.plan(result, Wish(model=model), is_daily=is_daily(graph.study)))
     except InputError as why_not:
         return str(why_not)
 
 
 @contextmanager
 def report(parents: Parents) -> Iterator[Made]:
-    about = parents.files[Entry(parents.span, "verdicts", parents.day)].about
-    tables = parents.estimates()._asdict() | parents.decision()._asdict()
-    result = Result(parents.study, Dates.between(*about["dates"]), about["rows"], about["clients"], **tables)
-    yield Made({REPORT: report_html(result)}, result=result)
+    graph, store, result = parents.graph, parents.store, parents.result()
+    page, days = report_html(result), store.days(DAY, ROWS)
+    if parents.span != graph.longest or any(day and parents.day and day > parents.day for day in days):
+        page = sharing_plotly(store, Entry(parents.span, REPORT, parents.day), page)
+    yield Made({REPORT: page}, result=result)
 
 
 @contextmanager
 def policy(parents: Parents) -> Iterator[Made]:
-    study, method = parents.study, parents.graph.method
+    study, follow_up = parents.study, parents.graph.method.follow_up
     model, why = model_to_deploy(study, parents.decision())
-    if model is None or method.follow_up is None:
+    if not study.verdict_limit:
+        model, why = None, "The study has no limit on this date."
+    if model is None or follow_up is None:
         yield Made({POLICY: None}, {"why": why})
         return
-    overall, _ = parents.totals()
-    rule = method.follow_up(study, overall).policy(model, study.verdict_limit)
+    stretch, summed = stretch_with(parents.summed(), model)
+    rule = follow_up(stretch.study, summed).policy(model, study.verdict_limit)
     yield Made({POLICY: rule.to_json()}, {"why": why, "model": model, "says": str(rule)}, policy=rule)
 
 
-STEPS = {AGGREGATES: aggregates, TOTALS: totals, ESTIMATES: estimates, VERDICT: verdict, REPORT: report, POLICY: policy}
+STEPS = {
+    AGGREGATES: aggregates,
+    TOTALS: totals,
+    ESTIMATES: estimates,
+    REPLICATES: replicates,
+    VERDICT: verdict,
+    REPORT: report,
+    POLICY: policy,
+}

@@ -16,6 +16,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from filelock import FileLock
 
+from uplift_assets.errors import InputError
 from uplift_assets.files.disks import writing
 from uplift_assets.files.scratch import scratch_folder
 from uplift_assets.inputs.files import File, iso_day
@@ -26,6 +27,17 @@ from uplift_assets.study import Study
 
 STATE = ".state"  # whatever is in it can be worked out again
 _SUFFIXES = {"report": ".html", "policy": ".json"}
+_SIGNS_OF_CHANGE = (
+    "mtime",
+    "created",
+    "modify",
+    "ETag",
+    "etag",
+    "LastModified",
+    "Last-Modified",
+    "last_modified",
+    "updated",
+)
 DAMAGE = (pa.ArrowException, OSError, KeyError, TypeError, json.JSONDecodeError, UnicodeError)  # from parsing a file
 
 
@@ -50,6 +62,11 @@ class Entry(NamedTuple):
         return self.name if self.is_parquet else f"{STATE}/provenance/{self.name}"
 
 
+def signs_of_change(details: dict[str, Any]) -> list[str]:
+    """A file's size, and whatever its file system changes when it is written."""
+    return [str(details.get("size")), *(str(details[sign]) for sign in _SIGNS_OF_CHANGE if details.get(sign))]
+
+
 def folder_name(study: Study) -> str:
     """The study's name, unless it could mean something else in a path."""
     if re.fullmatch(r"\w([\w. -]{0,80}\w)?", study.name):
@@ -60,9 +77,12 @@ def folder_name(study: Study) -> str:
 def write_parquet(path: Path, rows: pa.Table | pa.RecordBatchReader, provenance: Provenance | None) -> None:
     """With checksums, by which damage shows."""
     metadata = {METADATA_KEY: provenance.to_json()} if provenance else {}
-    with pq.ParquetWriter(
-        path, rows.schema.with_metadata(metadata), compression="zstd", write_page_checksum=True
-    ) as file:
+    options: dict[str, Any] = {"compression": "zstd", "write_page_checksum": True}
+    if isinstance(rows, pa.Table):  # a result, whose numbers seldom repeat
+        numbers = [field.name for field in rows.schema if field.type == pa.float64()]
+        labels = [name for name in rows.column_names if name not in numbers]
+        options |= {"use_byte_stream_split": numbers, "use_dictionary": labels}
+    with pq.ParquetWriter(path, rows.schema.with_metadata(metadata), **options) as file:
         for batch in [rows] if isinstance(rows, pa.Table) else rows:
             file.write(batch)
 
@@ -73,6 +93,8 @@ class Store:
     def __init__(self, study: Study) -> None:
         self.root = File.at(f"{study.locate(study.schedule.store).rstrip('/')}/{folder_name(study)}")
         self._files = self.root.filesystem
+        if self.root.url.startswith(("http://", "https://")):
+            raise InputError(f"schedule.store is {self.root.url}, which cannot be written. Give a folder or a bucket.")
 
     def url(self, name: str) -> str:
         return f"{self.root.url}/{name}"
@@ -81,18 +103,28 @@ class Store:
         """What the file system says of each thing in a folder, by its last name."""
         self._files.invalidate_cache(self.url(folder))
         try:
-            return {PurePosixPath(each["name"]).name: each for each in self._files.ls(self.url(folder), detail=True)}
+            return {
+                each["name"].rstrip("/").rpartition("/")[2]: each
+                for each in self._files.ls(self.url(folder), detail=True)
+            }
         except (FileNotFoundError, NotADirectoryError):
             return {}
 
-    def every_file(self) -> list[str]:
+    def every_file(self, folder: str = "") -> list[str]:
         self._files.invalidate_cache()
         top = self._files._strip_protocol(self.root.url)
-        return [PurePosixPath(path).relative_to(top).as_posix() for path in self._files.find(top)]
+        return [PurePosixPath(path).relative_to(top).as_posix() for path in self._files.find(f"{top}/{folder}")]
 
     def days(self, span: Span, table: str) -> list[Day]:
-        stems = [PurePosixPath(name).stem for name in self.listing("/".join([*span.folder, table]))]
+        stems = [name.partition(".")[0] for name in self.listing("/".join([*span.folder, table]))]
         return [iso_day(stem) for stem in sorted(stems) if stem == "all" or iso_day(stem)]
+
+    def size(self, name: str) -> int | None:
+        self._files.invalidate_cache(self.url(name))
+        try:
+            return int(self._files.size(self.url(name)))
+        except (FileNotFoundError, NotADirectoryError):
+            return None
 
     def read_bytes(self, name: str) -> bytes | None:
         self._files.invalidate_cache(self.url(name))
@@ -107,9 +139,12 @@ class Store:
         with self._files.open(self.url(name), "rb") as binary:
             yield pq.ParquetFile(binary, page_checksum_verification=True)
 
-    def read(self, entry: Entry) -> pd.DataFrame:
+    def read_table(self, entry: Entry) -> pa.Table:
         with self.parquet(entry.name) as file:
-            return file.read(use_threads=False).to_pandas(use_threads=False)
+            return file.read(use_threads=False)
+
+    def read(self, entry: Entry) -> pd.DataFrame:
+        return self.read_table(entry).to_pandas(use_threads=False)
 
     def download(self, name: str, to: Path) -> None:
         self._files.get_file(self.url(name), str(to))

@@ -8,6 +8,8 @@ from pathlib import Path
 
 from uplift_assets.pipeline.automation import STUDIES_VARIABLE, build_definitions
 from uplift_assets.pipeline.instance import dagster_home
+from uplift_assets.pipeline.links import UI_VARIABLE, serve_reports
+from uplift_assets.pipeline.store import Store
 from uplift_assets.study import Study
 
 
@@ -18,6 +20,11 @@ def serve(study_files: list[str], port: int) -> int:
     home = dagster_home(studies[0])
     if not os.environ.get("DAGSTER_HOME") and len({study.folder for study in studies}) > 1:
         print(f"Run history is in {home}. Set DAGSTER_HOME to that when you backfill the others.", file=sys.stderr)
+    for study in studies:
+        try:
+            serve_reports(Store(study))
+        except OSError as error:  # as when another `ui` already serves them
+            print(f"This process does not serve the reports of {study.name}: {error.strerror}.", file=sys.stderr)
     paths = os.pathsep.join(str(Path(path).absolute()) for path in study_files)
     command = [sys.executable, "-W", "ignore:Function `dev_command` is superseded", "-m", "dagster", "dev"]
     command += ["--module-name", "uplift_assets.definitions", "--attribute", "defs"]
@@ -31,5 +38,6 @@ def serve(study_files: list[str], port: int) -> int:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, stop)
     # Its own folder: Dagster would load a .env file from ours.
-    server = subprocess.Popen(command, cwd=home, env={**os.environ, "DAGSTER_HOME": str(home), STUDIES_VARIABLE: paths})
+    variables = {"DAGSTER_HOME": str(home), STUDIES_VARIABLE: paths, UI_VARIABLE: "1"}
+    server = subprocess.Popen(command, cwd=home, env=os.environ | variables)
     return server.wait()

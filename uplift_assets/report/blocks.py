@@ -10,6 +10,7 @@ from uplift_assets.results.differences import Range
 from uplift_assets.results.guardrails import allowed_text
 from uplift_assets.results.money import amount, for_whom
 from uplift_assets.results.result import Result
+from uplift_assets.results.stretches import lifetime_notes
 from uplift_assets.results.tables import Row, main_rows, records
 from uplift_assets.study.losses import FORECAST_METRICS
 from uplift_assets.study.settings import AS_IT_STANDS, Measure
@@ -76,6 +77,7 @@ class Blocks:
             notices.append(Notice("undecided", "no verdict", why or alone))
         if to_do := advice(self.result):
             notices.append(Notice("advice", "what to do", to_do))
+        notices += [Notice("advice", "dates", note) for note in lifetime_notes(self.study, self.result.dates)]
         said = " ".join(notice.text for notice in notices)
         for status, label in (("fail", "check {} failed"), ("warn", "warning from {}")):
             notices += [

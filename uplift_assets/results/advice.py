@@ -109,13 +109,18 @@ class _Adviser:
                 sentences.append(
                     f"{model} is ahead, but is not yet shown to keep the guardrail on {listing(unsettled)}."
                 )
-        hopeful = [model for model in study.challengers if not self._is_worse_than_no_targeting(model)]
+        live = [model for model in study.challengers if not study.is_retired(model)]
+        hopeful = [model for model in live if not self._is_worse_than_no_targeting(model)]
         open_ones = [
             row for model in hopeful if (row := self.verdicts[model, study.baseline])["verdict"] == "undecided"
         ]
-        if needs := [row["data_needed"] for row in open_ones if (row["data_needed"] or math.inf) <= 100]:
-            rows = max(int(float(f"{self.result.rows * (min(needs) - 1):.2g}")), 1)
+        if more := [
+            row["rows"] * (row["data_needed"] - 1) for row in open_ones if (row["data_needed"] or math.inf) <= 100
+        ]:
+            rows = max(int(float(f"{min(more):.2g}")), 1)
             return [*sentences, f"Go on with the trial: about {counted(rows, 'more row')} should settle it."]
+        if not live:
+            return sentences
         return sentences or [f"No challenger is {'shown to be ' if open_ones else ''}better."]
 
     def _best_mix(self, limit: Limit) -> list[str]:

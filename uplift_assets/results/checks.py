@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import Any, Literal, NamedTuple
 
 from uplift_assets.errors import counted, listing
+from uplift_assets.results.words import percent
 from uplift_assets.study import Study
 from uplift_assets.study.dates import days_between
 from uplift_assets.totals.sums import Scope
@@ -22,6 +23,13 @@ class Finding(NamedTuple):
         if self.status != "fail":
             return self
         return self._replace(detail=f"This can follow from what the {check} check found. Mend that first.", cause=check)
+
+
+def why_it_passes(value: float | None, limit: float) -> str:
+    """For a check that fails only where a value is both over its limit and beyond chance."""
+    if value is not None and value <= limit:
+        return f"That is within the limit of {percent(limit)}."
+    return f"That is over the limit of {percent(limit)}, but passes, since chance alone can explain it in so few rows."
 
 
 def has_failed(findings: Iterable[Finding]) -> bool:

@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from uplift_assets.results.concentration import Concentration
+from uplift_assets.results.differences import Range
 from uplift_assets.results.findings import Curve, Findings, Statistic, decisive_measure, widening
 from uplift_assets.results.method import Method
 from uplift_assets.results.tables import Row, table_from_columns, table_from_rows, totals_of
@@ -95,10 +96,7 @@ class _Interval(NamedTuple):
     std_error: float
 
     def widened(self, factor: float) -> "_Interval":
-        if factor == 1:
-            return self
-        low, high = (self.estimate + factor * (end - self.estimate) for end in (self.low, self.high))
-        return _Interval(self.estimate, low, high, factor * self.std_error)
+        return _Interval(*Range(self.estimate, self.low, self.high).widened(factor), factor * self.std_error)
 
 
 def _with_honest_band(study: Study, curve: Curve) -> Curve:

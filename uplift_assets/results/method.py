@@ -9,7 +9,7 @@ from uplift_assets.results.checks import Check, Finding, has_failed
 from uplift_assets.results.findings import Findings, Metric
 from uplift_assets.study import Study
 from uplift_assets.totals.segments import EVERY_ROW, Aggregates, Aggregator, Summer, sum_segments
-from uplift_assets.totals.sums import Segment, SegmentTotals
+from uplift_assets.totals.sums import Key, Segment, SegmentTotals
 
 
 class Aggregate(NamedTuple):
@@ -31,6 +31,7 @@ class Method:
     estimate: Callable[[Any], Findings]
     metrics: dict[str, Metric]
     checks: list[Check]
+    is_for_the_verdict: Callable[[Key], bool] = lambda key: True  # of the sums
     has_curves: bool = False
     follow_up: Callable[[Study, SegmentTotals], Any] | None = None  # what gives policies and plans
 

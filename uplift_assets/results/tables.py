@@ -51,6 +51,7 @@ _COLUMNS: dict[str, tuple[str, str]] = {
     "detail": ("str", "What was seen and what to do"),
     "verdict": ("str", ", ".join(_VERDICTS)),
     "data_needed": ("float64", "When undecided, roughly how many times the data would settle it"),
+    "since": ("str", "The first day that the verdict rests on, as YYYY-MM-DD"),
     "wins_from": ("float64", "The least budget of the longest range in which the model is shown to win"),
     "wins_to": ("float64", "The greatest budget of that range"),
     "min": ("float64", "The least change that is allowed"),
@@ -103,7 +104,8 @@ SCHEMAS = {
     "checks": _schema("Whether the data can be trusted.", "check model status value limit detail"),
     "verdicts": _schema(
         "Each model against the baseline, flat and best_mix, on the one metric fixed beforehand.",
-        f"model baseline verdict metric outcome axis at estimate low high data_needed reason {_TOTALS} {_WINS}",
+        f"model baseline verdict metric outcome axis at estimate low high data_needed reason {_TOTALS} {_WINS} "
+        "since rows",
     ),
     "guardrails": _schema(
         "Each challenger's change in each guarded outcome, where the verdict is read.",

@@ -10,18 +10,20 @@ from uplift_assets.errors import counted
 from uplift_assets.results import words
 from uplift_assets.results.checks import Finding, valid_rows
 from uplift_assets.results.concentration import dominant_clients
-from uplift_assets.results.differences import Differences, Looks, Question, Range
+from uplift_assets.results.differences import Differences, Question, Range
 from uplift_assets.results.estimates import Estimates
 from uplift_assets.results.findings import LIKE_FOR_LIKE
 from uplift_assets.results.guardrails import Guarded, guarded
 from uplift_assets.results.method import Method
 from uplift_assets.results.money import Accounts
+from uplift_assets.results.running import Record, RunningDifferences
+from uplift_assets.results.stretches import Summed
 from uplift_assets.results.tables import Row, records, table_from_rows, totals_of
 from uplift_assets.results.winning import winning_ranges
 from uplift_assets.stats.resampling import FEWEST_FOR_VERDICT
 from uplift_assets.study import Study
+from uplift_assets.study.dates import Dates
 from uplift_assets.study.settings import AS_IT_STANDS
-from uplift_assets.totals.sums import SegmentTotals
 
 _PHRASES = {
     "better": "{model} beats {rival}",
@@ -47,26 +49,76 @@ class _Ruling:
     data_needed: float | None = None
 
 
-def decide(method: Method, study: Study, totals: SegmentTotals, estimates: Estimates, looks: Looks | None) -> Decision:
-    """With `looks` None there are checks, but no verdict."""
-    findings = {"schema": [valid_rows(totals.scope)], **method.judge(study, totals)}
+def _on_its_days(summed: Summed, finding: Finding) -> Finding:
+    return finding._replace(detail=f"On {summed.stretch.dates}: {finding.detail}")
+
+
+def check_findings(method: Method, every: list[Summed]) -> list[dict[str, list[Finding]]]:
+    """For each stretch, by check. A later one gives only what is about its own models, or is amiss."""
+    first, *later = (method.judge(each.stretch.study, each.totals) for each in every)
+    found = [{"schema": [valid_rows(every[0].totals.scope)], **first}]
+    for summed, by_check in zip(every[1:], later, strict=True):
+        own = {
+            name: [
+                _on_its_days(summed, each)
+                for each in findings
+                if each.model in summed.stretch.measured or (not each.model and each.status in ("warn", "fail"))
+            ]
+            for name, findings in by_check.items()
+        }
+        found.append(own)
+    return found
+
+
+def together(by_stretch: list[dict[str, list[Finding]]]) -> dict[str, list[Finding]]:
+    names = dict.fromkeys(name for each in by_stretch for name in each)
+    return {name: [finding for each in by_stretch for finding in each.get(name, [])] for name in names}
+
+
+def findings_in(checks: pd.DataFrame) -> dict[str, list[Finding]]:
+    found: dict[str, list[Finding]] = {}
+    for row in records(checks):
+        found.setdefault(row.pop("check"), []).append(Finding(**row))
+    return found
+
+
+def checks_alone(method: Method, every: list[Summed]) -> Decision:
+    return _decision(together(check_findings(method, every)), [], [])
+
+
+def _decision(findings: dict[str, list[Finding]], verdicts: list[Row], guardrails: list[Row]) -> Decision:
     checks = [{"check": name, **finding._asdict()} for name, found in findings.items() for finding in found]
-    verdicts, guardrails = [], []
-    if looks:
+    return Decision(*map(table_from_rows, Decision._fields, (checks, verdicts, guardrails)))
+
+
+def decide(
+    method: Method, study: Study, every: list[Summed], estimates: Estimates, record: Record | None = None
+) -> Decision:
+    """With a record it is a running verdict, and otherwise one look."""
+    by_stretch, judges = check_findings(method, every), dict[str, _Judge]()
+    findings = together(by_stretch)
+    for (stretch, totals), own in zip(every, by_stretch, strict=True):
+        if record:
+            differences: Differences = RunningDifferences(study, totals, estimates.comparisons, record)
+        else:
+            differences = Differences(study, totals, estimates.comparisons)
         judge = _Judge(
             study=study,
             sign=method.metrics[study.verdict_measure.metric].sign,
-            differences=Differences(study, totals.sample, estimates.comparisons, looks),
+            differences=differences,
             findings=findings,
+            doubts=[finding.doubt for each in own.values() for finding in each if finding.doubt],
             accounts=Accounts(study, estimates.metrics),
             wins=winning_ranges(estimates.curves),
             influence=records(estimates.influence),
             total_size=float(totals.sample.group_sizes.sum()),
+            shared_days=stretch.dates if judges else None,
         )
-        for model in sorted(study.models, key=lambda name: name == study.baseline):
-            verdicts += [judge.verdict(model, rival) for rival in study.rivals(model)]
-        guardrails = [each.row() for model in study.challengers for each in judge.guardrails(model)]
-    return Decision(*map(table_from_rows, Decision._fields, (checks, verdicts, guardrails)))
+        judges |= dict.fromkeys(stretch.measured, judge)
+    models = sorted(study.models, key=lambda name: name == study.baseline)
+    verdicts = [judges[model].verdict(model, rival) for model in models for rival in study.rivals(model)]
+    guardrails = [each.row() for model in study.challengers for each in judges[model].guardrails(model)]
+    return _decision(findings, verdicts, guardrails)
 
 
 @dataclass(frozen=True)
@@ -75,16 +127,19 @@ class _Judge:
     sign: float  # times a difference, it gives the improvement
     differences: Differences
     findings: dict[str, list[Finding]]
+    doubts: list[str]
     accounts: Accounts
     wins: dict[tuple[str, str], tuple[float, float]]
     influence: list[Row]
     total_size: float
+    shared_days: Dates | None  # set where these models share fewer days with the baseline than it has
 
     def verdict(self, model: str, rival: str) -> Row:
         question = self.differences.question(model, rival)
-        found = self.differences.range(question)
+        found, evidence = self.differences.range(question), self.differences.evidence(question)
         row = {"model": model, "baseline": rival, **self.study.verdict_measure._asdict(), **found._asdict()}
         row |= {"metric": question.metric} | totals_of(found._asdict(), self.study.decision.population)
+        row |= {"since": evidence.since and str(evidence.since), "rows": evidence.rows}
         if why := self._why_withheld():
             return row | {"verdict": "withheld", "reason": f"No verdict on {model} against {rival}: {why}"}
         if obstacle := self._obstacle(question):
@@ -94,7 +149,8 @@ class _Judge:
             if rival == self.study.baseline:
                 ruling = self._with_guardrails(question, ruling)
             row["wins_from"], row["wins_to"] = self.wins.get((model, rival), (None, None))
-        clauses = [*ruling.clauses, *self._spending(question, ruling), *self._concentration(question, ruling)]
+        clauses = [*ruling.clauses, *self.differences.remarks(question), *self._spending(question, ruling)]
+        clauses += self._concentration(question, ruling)
         return row | {"verdict": ruling.verdict, "data_needed": ruling.data_needed, "reason": "; ".join(clauses) + "."}
 
     def guardrails(self, model: str) -> list[Guarded]:
@@ -127,7 +183,7 @@ class _Judge:
             return f"{counted(clients, 'client')} cannot support a verdict, which needs {FEWEST_FOR_VERDICT}"
         if np.isnan(found.low):
             return str(change["note"])
-        return next((finding.doubt for each in self.findings.values() for finding in each if finding.doubt), None)
+        return next(iter(self.doubts), None)
 
     def _word(self, found: Range) -> str:
         low, high = sorted([self.sign * found.low, self.sign * found.high])
@@ -145,7 +201,7 @@ class _Judge:
         verdict = self._word(found)
         clauses = [self._headline(verdict, question)]
         if verdict == "undecided":
-            needed = self.differences.data_needed(found, self.sign * self.study.decision.min_gain)
+            needed = self.differences.data_needed(question, self.sign * self.study.decision.min_gain)
             clauses.append(_what_would_settle_it(needed) if found.low < found.high else self._why_equal(question))
         elif verdict == "better" and (other := self._against_no_targeting(question)) and other.low <= 0:
             clauses.append(f"it is not yet shown to beat {words.rival(_NO_TARGETING)}")
@@ -213,7 +269,7 @@ class _Judge:
             )
         unsettled = [each for each in bounds if each.bound == "unsettled"]
         if ruling.verdict == "better" and unsettled:
-            needed = max(self.differences.data_needed(each.change, each.nearest_end) for each in unsettled)
+            needed = max(self.differences.data_needed(each.question, each.nearest_end) for each in unsettled)
             doubts = [f"but its guardrail is not yet shown to hold: {each}" for each in unsettled]
             return _Ruling("undecided", [clauses[0], *doubts, _what_would_settle_it(needed), *clauses[1:]], needed)
         if ruling.verdict == "better" and bounds:
@@ -251,8 +307,13 @@ class _Judge:
         if np.isnan(found.estimate):
             return f"{question.model} cannot be compared with {rival}"
         text += f": {found} {self._quantity(question)}"
-        counts = {"challengers": len(study.challengers), "daily looks": self.differences.looks.days}
-        allowed = [f"{count} {what}" for what, count in counts.items() if count > 1]
+        if (evidence := self.differences.evidence(question)).is_pooled:
+            text += f", over {counted(evidence.days, 'day')} since {evidence.since}"
+        elif self.shared_days:
+            text += f", on {self.shared_days}"
+        allowed = [f"{count} challengers"] if (count := self.differences.challengers) > 1 else []
+        if self.differences.is_daily:
+            allowed.append("a look every day")
         if any(map(study.is_out_of_fold, (question.model, question.rival))):
             allowed.append("out-of-fold predictions")
         return f"{text}, allowing for {' and '.join(allowed)}" if allowed and np.isfinite(found.low) else text
@@ -260,7 +321,7 @@ class _Judge:
     def _over_time(self, question: Question, verdict: str) -> list[str]:
         """Where resampling days or weeks gives another answer."""
         clauses = []
-        for way in self.differences.ways[1:]:
+        for way in [] if self.differences.evidence(question).is_pooled else self.differences.ways[1:]:
             found = self.differences.range(question, way)
             if not np.isnan(found.low) and (other := self._word(found)) != verdict:
                 low, high = (words.digits(end, found.high - found.low, signed=True) for end in (found.low, found.high))
@@ -270,7 +331,7 @@ class _Judge:
     def _concentration(self, question: Question, ruling: _Ruling) -> list[str]:
         asked, change = (question.model, question.rival, question.metric), self.differences.row(question)
         clients = [row for row in self.influence if (row["model"], row["baseline"], row["metric"]) == asked]
-        if not (clients and change):
+        if not (clients and change) or self.differences.evidence(question).is_pooled:
             return []
         return dominant_clients(self.study, clients, change, self.total_size, is_decided=ruling.verdict != "undecided")
 

@@ -22,16 +22,25 @@ class Groups:
     clients: int
     drawn_with: list[int]  # for each group
     followed: list[str]  # the ids of the clients that make up the last groups
+    hashed: list[int]  # for each group: the hashed group that it is, or is part of
 
     @classmethod
     def of(cls, clients: int, followed: dict[int, str]) -> "Groups":
         """`followed` gives ids by their hash."""
         hashes = sorted(followed)
+        ids, hashed = [followed[each] for each in hashes], [each % HASHED_GROUPS for each in hashes]
         if clients <= EACH_ALONE_UP_TO:
-            drawn_with = list(range(clients))
-        else:
-            drawn_with = [*range(HASHED_GROUPS), *(each % HASHED_GROUPS for each in hashes)]
-        return cls(clients, drawn_with, [followed[each] for each in hashes])
+            return cls(clients, list(range(clients)), ids, hashed)
+        drawn_with = [*range(HASHED_GROUPS), *hashed]
+        return cls(clients, drawn_with, ids, drawn_with)
+
+    def by_hash(self) -> "Groups":
+        """The hashed groups alone. A client is in the same one in any data."""
+        return Groups(self.clients, list(range(HASHED_GROUPS)), [], list(range(HASHED_GROUPS)))
+
+    def summed_by_hash(self, sums: np.ndarray) -> np.ndarray:
+        members = np.eye(HASHED_GROUPS)[:, self.hashed]
+        return np.asarray(np.tensordot(members, sums, 1))
 
     def __len__(self) -> int:
         return len(self.drawn_with)

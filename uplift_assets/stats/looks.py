@@ -1,31 +1,28 @@
-"""How far a verdict's bound is widened, above all when a trailing window is looked at every day."""
+"""How far a verdict's bound is widened: for one look, or for a look on every day with no end."""
 
+import math
 from functools import cache
 
-import numpy as np
-from scipy.special import ndtr
+from scipy.special import lambertw, ndtr
 
-_PATHS = 40_000
 _MARGIN_OF_ONE_LOOK = 0.5  # with small arms or rare outcomes, the bootstrap alone errs a little over its level
-_MARGIN = 0.8  # days are never quite equal, nor estimates quite normal
+
+
+def tail_of_one_look(tail: float) -> float:
+    return _MARGIN_OF_ONE_LOOK * tail
 
 
 @cache
-def tail_per_look(tail: float, window: int, looks: int) -> float:
-    """The one-sided level for each look that keeps the chance of any false win in `looks` days under `tail`.
+def _tightest_at(alpha: float) -> float:
+    """The q at which the sequence's multiplier is least: 8.2 for an α of 5%."""
+    return float(-lambertw(-(alpha**2) / math.e, -1).real - 1)
 
-    Found by simulating the daily test statistic with no true gain, both for the first days, when the window is still
-    filling, and for a full one. It is never stricter than dividing by the number of looks.
+
+def tail_of_a_daily_look(tail: float, days: int, tightest_day: int) -> float:
+    """The one-sided level on this day that keeps the chance of a false win on any day, ever, under `tail`.
+
+    It is Robbins's normal mixture, as an asymptotic confidence sequence (Waudby-Smith et al., 2024).
     """
-    if looks == 1:
-        return _MARGIN_OF_ONE_LOOK * tail
-    if tail * _PATHS < 100:  # too far out for the simulation to see
-        return tail / looks
-    random, days = np.random.default_rng(0), window + looks - 1
-    walk = np.zeros((days + 1, _PATHS), np.float32)
-    np.cumsum(random.standard_normal((days, _PATHS), np.float32), axis=0, out=walk[1:])
-    ends = np.arange(1, days + 1)
-    starts = np.maximum(ends - window, 0)
-    scores = (walk[ends] - walk[starts]) / np.sqrt(ends - starts, dtype=np.float32)[:, None]
-    bound = max(np.quantile(run.max(axis=0), 1 - _MARGIN * tail) for run in (scores[:looks], scores[-looks:]))
-    return max(float(ndtr(-float(bound))), tail / looks)
+    q = _tightest_at(2 * tail) * days / tightest_day
+    standard_errors = math.sqrt(2 * (q + 1) / q * math.log(math.sqrt(q + 1) / (2 * tail)))
+    return max(float(ndtr(-standard_errors)), 1e-100)

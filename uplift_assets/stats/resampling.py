@@ -11,7 +11,7 @@ import numpy as np
 from scipy.special import ndtr, stdtrit
 
 from uplift_assets.stats.groups import Groups
-from uplift_assets.stats.looks import tail_per_look
+from uplift_assets.stats.looks import tail_of_one_look
 from uplift_assets.stats.paths import divide
 from uplift_assets.stats.product import weighted
 
@@ -94,7 +94,7 @@ class Way:
             return Bounds(np.full(len(values), np.nan), np.full(len(values), np.nan))
         departures = divide(np.abs(values[:, self.columns] - estimate[:, None]), error[:, None], otherwise=0)
         reach = (
-            np.quantile(np.nan_to_num(departures).max(axis=0), 1 - 2 * tail_per_look(self.tail, 1, 1), method="weibull")
+            np.quantile(np.nan_to_num(departures).max(axis=0), 1 - 2 * tail_of_one_look(self.tail), method="weibull")
             * error
         )
         return Bounds(estimate - reach, estimate + reach)

@@ -26,6 +26,20 @@ class Dates:
     def __contains__(self, day: date) -> bool:
         return (self.first or day) <= day <= (self.last or day)
 
+    def within(self, other: "Dates") -> "Dates":
+        """The days that are in both, if any are."""
+        first = max(filter(None, [self.first, other.first]), default=None)
+        return Dates(first, min(filter(None, [self.last, other.last]), default=None))
+
+    def overlaps(self, other: "Dates") -> bool:
+        both = self.within(other)
+        return (both.first or date.min) <= (both.last or date.max)
+
+    @property
+    def each(self) -> list[date]:
+        """None of them where an end is open."""
+        return days_between(self.first, self.last) if self.first and self.last else []
+
     def __str__(self) -> str:
         if self.first and self.first == self.last:
             return str(self.first)

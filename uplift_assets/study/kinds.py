@@ -51,15 +51,26 @@ def _assignment_faults(study: Settings) -> Iterator[str]:
     data = study.data
     if sum(map(bool, [data.shares, data.propensity, data.design == "observational"])) > 1:
         yield 'Keep one of data.shares, data.propensity and design = "observational": each sets the chance of an arm.'
-    if data.shares and abs(sum(data.shares.values()) - 1) > 0.011:
-        yield f"data.shares add up to {sum(data.shares.values()):g}, not 1. Give every arm's share, control included."
+    if data.shares_since and not data.shares:
+        yield "data.shares_since needs data.shares, those before its first date."
+    declared = {"data.shares": data.shares} | {f"data.shares_since.{d}": each for d, each in data.shares_since.items()}
+    for setting, shares in declared.items():
+        if shares and abs(sum(shares.values()) - 1) > 0.011:
+            yield f"{setting} add up to {sum(shares.values()):g}, not 1. Give every arm's share, control included."
+        yield from repeats(setting, shares, arm_key)
+    for day, shares in data.shares_since.items():
+        idle = {arm_key(label) for label, arm in study.arms.items() if day not in arm.lifetime}
+        if lacking := [each for each in data.shares if arm_key(each) not in {*idle, *map(arm_key, shares)}]:
+            yield f"data.shares_since.{day} lacks {listing(lacking)}. Give its share, or its `until` under [arms]."
+        new = {arm_key(label) for label, arm in study.arms.items() if arm.since}
+        if extra := [each for each in shares if arm_key(each) not in {*new, *map(arm_key, data.shares)}]:
+            yield f"data.shares_since.{day} has {listing(extra)}, and data.shares not. Give its `since` under [arms]."
     if data.design == "observational" and not (data.covariates or data.strata):
         yield 'design = "observational" needs data.covariates: everything that decided who got which arm.'
     after_treatment = {name_key(name) for name in [*study.measures, data.arm or ""]}
     for setting in ("covariates", "strata"):
         if leaked := [name for name in getattr(data, setting) if name_key(name) in after_treatment]:
             yield f"data.{setting} must be known before the treatment, which {listing(leaked)} is not. Remove it."
-    yield from repeats("data.shares", data.shares, arm_key)
     if data.randomised_by in ("client", "date") and not getattr(data, data.randomised_by):
         yield f'data.randomised_by = "{data.randomised_by}" needs data.{data.randomised_by}.'
     if data.block and data.randomised_by != "date":
@@ -110,8 +121,9 @@ def _forecast_faults(study: Settings) -> Iterator[str]:
     metric = study.decision.metric
     if not study.models:
         yield "[models] is missing. A forecast study needs at least one [models.NAME]."
-    if study.guardrails:
-        yield '[guardrails] is only for kind = "uplift". Remove it, or set kind at the top.'
+    for section in ("guardrails", "arms"):
+        if getattr(study, section):
+            yield f'[{section}] is only for kind = "uplift". Remove it, or set kind at the top.'
     if not study.data.actual:
         yield "data.actual is missing. Name the column that holds the true value."
     if study.data.known_clients and not study.data.client:
@@ -129,7 +141,7 @@ KINDS = {
     "uplift": Kind(
         own_settings={
             "data": "arm control outcomes goal weight shares propensity strata covariates design fold "
-            "randomised_by block cap ratios",
+            "randomised_by block cap ratios shares_since",
             "events": "path sum count date within_days quiet_dates id on",
             "cost": "rates per column fixed revenue",
             "decision": "subsidy_rates budgets total_budgets population value currency assign arm_mix",

@@ -1,12 +1,13 @@
 """The kinds of model. Each class holds its settings, the columns that they name, and how those rank rows."""
 
+import datetime
 from collections.abc import Iterator, Mapping
 from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
 from uplift_assets.errors import suggestion
-from uplift_assets.study.sections import Cost, Locations, Name, Section
+from uplift_assets.study.sections import Cost, Lifetime, Locations, Name
 
 ANY_ARM = "{arm}"
 SCORE = ""  # the target of a bare score or a forecast, which no outcome can be called
@@ -42,7 +43,7 @@ class Points(NamedTuple):
     cost: np.ndarray
 
 
-class Model(Section):
+class Model(Lifetime):
     study_kind: ClassVar[str] = "uplift"
     promises: ClassVar[bool] = False  # its values are in the objective's units, so 0 means no gain
     is_rule: ClassVar[bool] = False  # it names an arm and ranks nothing, so it is a point and not a curve
@@ -51,6 +52,7 @@ class Model(Section):
     path: Locations = []
     version: Name | None = None
     fitted: Literal["elsewhere", "out_of_fold"] | None = None
+    promoted: datetime.date | None = None  # it is the baseline from then on
 
     @property
     def is_long(self) -> bool:

@@ -3,9 +3,9 @@
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 
-from uplift_assets.errors import listing
+from uplift_assets.errors import listing, suggestion
 from uplift_assets.study import limits
-from uplift_assets.study.labels import name_key
+from uplift_assets.study.labels import arm_key, name_key
 from uplift_assets.study.settings import Settings
 
 NO_MODEL = ("flat", "best_mix")
@@ -24,6 +24,8 @@ def shared_faults(study: Settings) -> Iterator[str]:
         yield "data.path and data.query are both set. Keep one."
     if data.database and not data.query:
         yield "data.database needs data.query, the select to run on it."
+    if data.driver and not data.database:
+        yield "data.driver needs data.database, the address that it connects to."
     for setting in ("skip_dates", "matures_after"):
         if getattr(data, setting) and not data.date:
             yield f"data.{setting} needs data.date, the column that holds the date."
@@ -43,3 +45,30 @@ def shared_faults(study: Settings) -> Iterator[str]:
         yield f"estimate.replicates × estimate.cuts is over the limit of {limits.REPLICATES_TIMES_CUTS:,}. Lower one."
     if schedule.start and schedule.end and schedule.end < schedule.start:
         yield "schedule.end is before schedule.start."
+    if schedule.keep_rows and study.decision.assign == "client":
+        yield 'schedule.keep_rows would delete the first predictions that decision.assign = "client" needs. Remove it.'
+
+
+def lifetime_faults(study: Settings) -> Iterator[str]:
+    data = study.data
+    lifetimes = {f"models.{name}": model for name, model in study.models.items()}
+    promotions = {name: model.promoted for name, model in study.models.items() if model.promoted}
+    for name, each in [*lifetimes.items(), *((f"arms.{label!r}", arm) for label, arm in study.arms.items())]:
+        if each.lifetime and not data.date:
+            yield f"{name}: since and until need data.date, the column that holds the date."
+        if not each.lifetime.overlaps(each.lifetime):
+            yield f"{name}: until is before since. Swap them."
+    if (promotions or data.shares_since) and not data.date:
+        yield "`promoted` and data.shares_since need data.date, the column that holds the date."
+    for name, day in promotions.items():
+        if day not in study.models[name].lifetime:
+            yield f"models.{name}.promoted is {day}, when it is not live. Correct that, since or until."
+    if len(set(promotions.values())) < len(promotions):
+        yield f"Of {listing(promotions)}, two are promoted on one date. There is one baseline at a time."
+    yield from repeats("[arms]", study.arms, arm_key)
+    declared = [*study.cost.rates, *data.shares, *(label for each in data.shares_since.values() for label in each)]
+    for label in study.arms:
+        if arm_key(label) == arm_key(data.control or ""):
+            yield f"arms.{label!r} is the control arm, which every day needs. Remove it, and use schedule.start or end."
+        elif declared and arm_key(label) not in map(arm_key, declared):
+            yield f"arms.{label!r} has no rate or share. {suggestion(label, dict.fromkeys(declared))}"

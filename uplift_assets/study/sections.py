@@ -12,6 +12,7 @@ from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Fie
 
 from uplift_assets.errors.secrets import redacted
 from uplift_assets.study import limits
+from uplift_assets.study.dates import Dates
 
 
 def _as_label(value: Any) -> Any:
@@ -91,6 +92,17 @@ class Section(BaseModel):
     __str__ = __repr__
 
 
+class Lifetime(Section):
+    """When a model or an arm is in the trial. Both ends are included."""
+
+    since: datetime.date | None = None
+    until: datetime.date | None = None
+
+    @property
+    def lifetime(self) -> Dates:
+        return Dates(self.since, self.until)
+
+
 class FileFormat(Section):
     """What a file may leave unsaid. It applies to every file of the study."""
 
@@ -106,6 +118,7 @@ class Data(FileFormat):
     path: Locations = []
     query: Annotated[str | None, Field(repr=False)] = None
     database: Location | None = None
+    driver: Annotated[str, Field(pattern=r"^[a-z0-9_]+$")] | None = None
     unit: Name | None = None
     client: Name | None = None
     date: Name | None = None
@@ -118,6 +131,7 @@ class Data(FileFormat):
     goal: Literal["maximise", "minimise"] = "maximise"
     weight: Name | None = None
     shares: dict[Name, Share] = {}
+    shares_since: dict[datetime.date, dict[Name, Share]] = {}
     propensity: Name | None = None
     strata: Names = []
     covariates: Annotated[Names, Field(max_length=limits.COVARIATES)] = []
@@ -129,6 +143,14 @@ class Data(FileFormat):
     fold: Name | None = None
     actual: Name | None = None
     known_clients: Location | None = None
+
+    @property
+    def is_in_a_warehouse(self) -> bool:
+        return bool(self.driver) or "://" in (self.database or "")
+
+    def shares_on(self, day: datetime.date | None) -> dict[str, float]:
+        earlier = [since for since in self.shares_since if day and since <= day]
+        return self.shares_since[max(earlier)] if earlier else self.shares
 
 
 class Events(Section):
@@ -214,9 +236,13 @@ class Schedule(Section):
     end: datetime.date | None = None
     hour: Annotated[int, Field(ge=0, le=23)] = 6
     windows: Annotated[list[Annotated[int, Field(ge=2, le=366)]], Listed] = [7, 28]
-    looks: Annotated[int, Field(ge=1, le=366)] = 28
+    looks: Annotated[int, Field(ge=1, le=3660)] = 28
     poll_seconds: Annotated[int, Field(ge=1)] | None = None
     store: Location = "results"
+    report_url: Annotated[str, Field(pattern=r"^https?://")] | None = None
+    keep_reports: Annotated[int, Field(ge=1)] | None = None
+    keep_rows: Annotated[int, Field(ge=1)] | None = None
+    keep_totals: Annotated[int, Field(ge=1)] | None = None
 
 
 class Resources(Section):

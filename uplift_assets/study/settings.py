@@ -1,6 +1,7 @@
 """A study's sections side by side, and what follows from them directly."""
 
 import os
+from datetime import date
 from pathlib import Path
 from typing import Annotated, Literal, NamedTuple
 
@@ -16,6 +17,7 @@ from uplift_assets.study.sections import (
     Estimate,
     Events,
     Guardrail,
+    Lifetime,
     Name,
     Resources,
     Schedule,
@@ -54,6 +56,7 @@ class Settings(Section):
     events: Events = Events()
     cost: Cost = Cost()
     models: Annotated[dict[Name, AnyModel], Field(max_length=limits.MODELS)] = {}
+    arms: dict[Name, Lifetime] = {}
     decision: Decision = Decision()
     guardrails: dict[Name, Guardrail] = {}
     estimate: Estimate = Estimate()
@@ -61,6 +64,32 @@ class Settings(Section):
     schedule: Schedule = Schedule()
     resources: Resources = Resources()
     folder: Path = Field(default_factory=Path.cwd, exclude=True)  # paths are relative to it
+
+    # Set by `lifetimes`, for a study as of some dates:
+    _idle_arms: list[str] = []
+    _stopped_arms: list[str] = []
+    _elsewhere: list[str] = []
+
+    @property
+    def idle_arms(self) -> list[str]:
+        """Those that are not live on the last date."""
+        return self._idle_arms
+
+    @property
+    def stopped_arms(self) -> list[str]:
+        """Those of them that were live on an earlier one. Their rows are left out."""
+        return self._stopped_arms
+
+    @property
+    def all_models(self) -> list[str]:
+        """With those of the same result that are evaluated on other days."""
+        return [*self.models, *self._elsewhere]
+
+    @property
+    def predicted_since(self) -> date | None:
+        """The first date on which all these models predicted all these arms."""
+        lifetimes = [*self.models.values(), *(arm for label, arm in self.arms.items() if label not in self.idle_arms)]
+        return max(filter(None, [self.schedule.start, *(each.since for each in lifetimes)]), default=None)
 
     @property
     def objective(self) -> str:
@@ -117,7 +146,7 @@ class Settings(Section):
     @property
     def baseline_rule(self) -> str | None:
         name = self.decision.baseline or next(iter(self.models), "")
-        return name if self.is_rule(name) and len(self.models) > 1 else None
+        return name if self.is_rule(name) and len(self.all_models) > 1 else None
 
     @property
     def readings(self) -> list[Limit]:
@@ -148,6 +177,10 @@ class Settings(Section):
         if self.data.matures_after == 0:  # the user vouches that everything is in
             return 0
         return max(self.data.matures_after or 0, self.events.within_days or 0)
+
+    def is_retired(self, model: str) -> bool:
+        """In a study as of some dates, only a model that ended before the last of them has an end."""
+        return model in self.models and self.models[model].until is not None
 
     def is_rule(self, model: str) -> bool:
         return model in self.models and self.models[model].is_rule

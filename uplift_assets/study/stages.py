@@ -12,8 +12,9 @@ class Stage(IntEnum):
     ROWS = 1
     TOTALS = 2
     ESTIMATES = 3
-    VERDICT = 4
-    NEVER = 5  # where and when things run, which changes no number
+    CHECKS = 4
+    VERDICT = 5
+    NEVER = 6  # where and when things run, which changes no number
 
 
 # The first pattern that fits decides. A setting that is not listed counts from the rows on, which is always safe.
@@ -21,14 +22,18 @@ _FIRST_NEEDED = {
     "data.path": Stage.NEVER,
     "data.query": Stage.NEVER,
     "data.database": Stage.NEVER,
+    "data.driver": Stage.NEVER,
     "data.skip_dates": Stage.NEVER,  # it chooses days, as the dates asked for do
-    "data.matures_after": Stage.VERDICT,
+    "data.matures_after": Stage.CHECKS,
     "data.cap": Stage.TOTALS,
     "data.ratios": Stage.ESTIMATES,
     "data.goal": Stage.TOTALS,
     "data.design": Stage.TOTALS,
     "models.*.path": Stage.NEVER,
     "events.path": Stage.NEVER,
+    "models.*.since": Stage.TOTALS,
+    "models.*.until": Stage.TOTALS,
+    "arms": Stage.NEVER,  # what follows from them is in the other settings
     "models.*.fitted": Stage.ESTIMATES,
     "models.*.version": Stage.ESTIMATES,
     "decision.assign": Stage.TOTALS,
@@ -48,7 +53,7 @@ _FIRST_NEEDED = {
     "estimate.*": Stage.TOTALS,
     "checks.overlap": Stage.TOTALS,
     "checks.enough_data": Stage.ESTIMATES,
-    "checks.*": Stage.VERDICT,
+    "checks.*": Stage.CHECKS,
     "name": Stage.VERDICT,
     "schedule.*": Stage.NEVER,
     "resources.*": Stage.NEVER,
@@ -58,7 +63,10 @@ _FIRST_NEEDED = {
 def _flat(study: Settings) -> dict[str, Any]:
     dumped = study.model_dump(mode="json")
     sections = {f"models.{name}": model for name, model in dumped.pop("models").items()} | dumped
-    flat: dict[str, Any] = {"models": list(study.models), "guardrails": sections.pop("guardrails")}
+    flat: dict[str, Any] = {"models": list(study.models)} | {
+        name: sections.pop(name) for name in ("guardrails", "arms")
+    }
+    sections["decision"]["baseline"] = study.decision.baseline or next(iter(study.models), None)
     for name, section in sections.items():
         flat |= (
             {f"{name}.{key}": value for key, value in section.items()} if isinstance(section, dict) else {name: section}
@@ -68,13 +76,14 @@ def _flat(study: Settings) -> dict[str, Any]:
 
 def settings_up_to(study: Settings, stage: Stage) -> dict[str, Any]:
     """By dotted name, every setting that a stage's result depends on."""
-    found = {}
+    found, has_lifetimes = {}, any(model.lifetime for model in study.models.values())
     for name, value in _flat(study).items():
         first = next((first for pattern, first in _FIRST_NEEDED.items() if fnmatchcase(name, pattern)), Stage.ROWS)
-        if name in KINDS[study.kind].needed_for_totals:
+        if name in KINDS[study.kind].needed_for_totals or (name == "decision.baseline" and has_lifetimes):
             first = Stage.TOTALS
         if first <= stage:
             found[name] = value
+    found["arms"] = study.stopped_arms
     found["data.known_clients"] = bool(study.data.known_clients)
     if Stage.TOTALS <= stage < Stage.ESTIMATES:
         found["decision.subsidy_rates"] = study.rates_with_own_order

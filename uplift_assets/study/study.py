@@ -14,7 +14,7 @@ from uplift_assets.errors.secrets import keep_secret, redacted
 from uplift_assets.files.decoding import as_text
 from uplift_assets.study.kinds import KINDS, misplaced_settings
 from uplift_assets.study.models import MODEL_KINDS
-from uplift_assets.study.rules import shared_faults
+from uplift_assets.study.rules import lifetime_faults, shared_faults
 from uplift_assets.study.settings import Measure, Settings
 from uplift_assets.study.variables import expanded, secrets_of
 
@@ -65,6 +65,7 @@ class Study(Settings):
             return
         yield from misplaced_settings(self)
         yield from shared_faults(self)
+        yield from lifetime_faults(self)
         baselines = [*self.models, *self.without_a_model]
         if self.decision.baseline not in (None, *baselines):
             yield f"decision.baseline {self.baseline!r} is not a model. {suggestion(self.baseline, baselines)}"
@@ -82,7 +83,7 @@ class Study(Settings):
     @property
     def baseline(self) -> str:
         """What challengers must beat. A lone uplift model has only `best_mix` to beat."""
-        if len(self.models) <= 1 and self.without_a_model and self.decision.baseline in (None, *self.models):
+        if len(self.all_models) <= 1 and self.without_a_model and self.decision.baseline in (None, *self.models):
             return self.without_a_model[-1]
         return self.decision.baseline or next(iter(self.models))
 
@@ -134,6 +135,8 @@ def _explain(detail: Mapping[str, Any]) -> str:
 def _nearest_key(place: list[str]) -> str:
     if place[0] == "guardrails":
         return "A guardrail has min, max or both."
+    if place[0] == "arms":
+        return "An arm has since, until or both."
     keys = {"models": [key for kind in MODEL_KINDS for key in kind.model_fields]}
     for name, field in Settings.model_fields.items():
         if isinstance(field.annotation, type) and issubclass(field.annotation, BaseModel):

@@ -8,6 +8,7 @@ import json
 from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import asdict
 from datetime import date
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -25,11 +26,12 @@ _PLACES = pa.schema([("group", pa.int32()), ("day", pa.int32()), ("cut", pa.int3
 _ROW_GROUP = 1 << 20
 
 
-def _schema(totals: SegmentTotals) -> pa.Schema:
-    """A segment has no quantity that all rows lack: only those are audited."""
-    quantities = dict.fromkeys(name for sums in totals.sums.values() for name in sums.quantities)
+def _schema(every: list[SegmentTotals]) -> pa.Schema:
+    quantities = dict.fromkeys(name for each in every for sums in each.sums.values() for name in sums.quantities)
     sums = pa.schema([(name, pa.float64()) for name in quantities])
-    return pa.unify_schemas([_LABELS, _PLACES, sums, *(table.schema for table in totals.tables.values())])
+    return pa.unify_schemas(
+        [_LABELS, _PLACES, sums, *(table.schema for each in every for table in each.tables.values())]
+    )
 
 
 def _filled_cells(values: np.ndarray, by: str, quantities: list[str]) -> pa.Table:
@@ -92,17 +94,15 @@ class _Writer:
         }
 
 
-def write_totals(path: Path, segments: Iterable[Segment], metadata: Mapping[str, str]) -> None:
-    """The first segment is that of all rows."""
+def write_totals(path: Path, segments: Iterable[Segment], metadata: Mapping[str, str], *, stretches: int) -> None:
+    """The first segment is that of all rows. No other of its stretch has a quantity that it lacks."""
     rest = iter(segments)
-    overall = next(rest)
-    assert isinstance(overall, SegmentTotals)
+    held = list(islice(rest, 1 if stretches == 1 else None))
+    schema = _schema([each for each in held if isinstance(each, SegmentTotals)])
     options = {"compression": "zstd", "use_dictionary": _LABELS.names, "write_statistics": False}
-    with pq.ParquetWriter(path, _schema(overall), write_page_checksum=True, **options) as file:
-        writer = _Writer(file)
-        index = [writer.write_segment(overall)]
-        del overall
-        for segment in rest:
+    with pq.ParquetWriter(path, schema, write_page_checksum=True, **options) as file:
+        writer, index = _Writer(file), []
+        for segment in chain((held.pop(0) for _ in range(len(held))), rest):
             index.append(segment._asdict() if isinstance(segment, EmptySegment) else writer.write_segment(segment))
         file.add_key_value_metadata({INDEX_KEY: json.dumps(index, default=str), **metadata})
 
@@ -149,6 +149,7 @@ def read_totals(content: pa.Buffer) -> list[Segment]:
             continue
         sums, scope = _StoredSums(content, footer, entry["sums"]), entry["scope"]
         scope |= {"days": list(map(date.fromisoformat, scope["days"])), "asked": Dates.between(**scope["asked"])}
+        scope["period"] = Dates.between(**scope["period"])
         segments.append(
             SegmentTotals(
                 name=entry["name"],

@@ -1,7 +1,7 @@
 """What is kept of a segment's rows. Every estimate, check and policy is a function of it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, field
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
 from datetime import date
 from typing import NamedTuple
 
@@ -11,7 +11,7 @@ import pyarrow as pa
 from uplift_assets.stats.cuts import Cuts
 from uplift_assets.stats.groups import Groups
 from uplift_assets.stats.resampling import Sample
-from uplift_assets.study.dates import Dates
+from uplift_assets.study.dates import ALL_DATES, Dates
 
 ALL = "all"  # the segment of every row
 
@@ -59,6 +59,8 @@ class Scope:
     arms: list[str] = field(default_factory=list)  # control first
     absent_arms: list[str] = field(default_factory=list)  # named by the study, but with no rows
     cheapest_arm: int | None = None  # in a segment, that of all rows
+    period: Dates = ALL_DATES  # of the whole result, where models or arms come and go
+    stretch: int = 0  # which of its stretches these rows are
 
 
 @dataclass(frozen=True)
@@ -78,6 +80,16 @@ class SegmentTotals:
     def sample(self) -> Sample:
         sizes = self.sums[SIZES]
         return Sample(self.groups, sizes["weight"], self.days, sizes.by_day.sum(axis=(1, 2)))
+
+    def by_hash(self, is_wanted: Callable[[Key], bool]) -> "SegmentTotals":
+        """Some of the sums, by hashed group and without their days."""
+        sums = {}
+        for key in filter(is_wanted, self.sums):
+            each = self.sums[key]
+            is_by_group = len(each.by_group) == len(self.groups)
+            by_group = self.groups.summed_by_hash(each.by_group) if is_by_group else each.by_group
+            sums[key] = replace(each, by_group=by_group, by_day=each.by_day[:0])
+        return replace(self, groups=self.groups.by_hash(), days=[], sums=sums)
 
 
 class EmptySegment(NamedTuple):

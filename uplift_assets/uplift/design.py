@@ -137,8 +137,10 @@ class Design:
     @cached_property
     def propensities(self) -> np.ndarray:
         """Cells × arms: the declared shares, or else the counted ones."""
-        declared = self.per_arm(self.study.data.shares)
-        weights = np.tile(declared, (self.cell_count, 1)) if declared.any() else self.cell_weights
+        weights, data = self.cell_weights, self.study.data
+        if data.shares:
+            days, day_of_cell = np.unique(self.cells.date, return_inverse=True)
+            weights = np.array([self.per_arm(data.shares_on(day)) for day in days.tolist()])[day_of_cell]
         return np.asarray(weights / np.maximum(weights.sum(axis=1, keepdims=True), np.finfo(float).tiny))
 
     @cached_property

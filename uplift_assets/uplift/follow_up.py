@@ -2,34 +2,28 @@
 
 from dataclasses import replace
 
-from uplift_assets.errors import InputError, suggestion
-from uplift_assets.results.differences import Looks
+from uplift_assets.errors import InputError
 from uplift_assets.results.result import Result
 from uplift_assets.study import Study
 from uplift_assets.study.settings import Limit
-from uplift_assets.totals.sums import SIZES, SegmentTotals
+from uplift_assets.totals.sums import SegmentTotals
 from uplift_assets.uplift import parts
 from uplift_assets.uplift.planning.plan import Plan, Wish, plan
 from uplift_assets.uplift.policy.making import make_policy
 from uplift_assets.uplift.policy.policy import Policy
 from uplift_assets.uplift.trial import Trial
 
-_OF_PATHS = (parts.LEVELS.part, SIZES.part, parts.RAS, parts.PROMISED, parts.ARM_MIX, parts.NOISE)
-
 
 class FollowUp:
     def __init__(self, study: Study, totals: SegmentTotals) -> None:
-        """It keeps only the sums of the paths, which are a small part of all."""
-        sums = {key: totals.sums[key] for key in totals.sums if key.part.startswith(_OF_PATHS)}
+        sums = {key: totals.sums[key] for key in totals.sums if parts.is_of_a_path(key)}
         self._study, self._totals = study, replace(totals, sums=sums, cuts={})
 
     def policy(self, model: str, limit: Limit) -> Policy:
         study = self._study
-        if model not in (known := [*study.models, *study.without_a_model]):
-            raise InputError(f"{model!r} is not a model. {suggestion(model, known)}")
         if parts.RAS not in study.estimate.curves:
             raise InputError('A policy needs "ras" among estimate.curves.')
         return make_policy(Trial(study, self._totals), model, limit)
 
-    def plan(self, result: Result, looks: Looks, wish: Wish) -> Plan:
-        return plan(Trial(self._study, self._totals), result, looks, wish)
+    def plan(self, result: Result, wish: Wish, *, is_daily: bool = False) -> Plan:
+        return plan(Trial(self._study, self._totals), result, wish, is_daily=is_daily)

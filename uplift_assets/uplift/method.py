@@ -28,6 +28,7 @@ METHOD = Method(
     estimate=estimate,
     metrics=METRICS,
     checks=[missing_days_check(on=parts.ARM_TOTALS), *_CHECKS],
+    is_for_the_verdict=parts.is_of_a_path,
     has_curves=True,
     follow_up=FollowUp,
 )

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from uplift_assets.totals.sums import Key
+from uplift_assets.totals.sums import SIZES, Key
 
 ARM_TOTALS = "arm_totals"
 CLIENT_TOTALS = "client_totals"
@@ -54,6 +54,11 @@ class Order(NamedTuple):
 
 
 BY_ROI = Order()
+
+
+def is_of_a_path(key: Key) -> bool:
+    """Those that verdicts, policies and plans are read from, which are a small part of all."""
+    return key.part.startswith((LEVELS.part, SIZES.part, RAS, PROMISED, ARM_MIX, NOISE))
 
 
 def score(measure: str) -> str:

@@ -3,7 +3,7 @@
 import itertools
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cache
 from pathlib import Path
 from string import Template
@@ -17,6 +17,7 @@ import pyarrow as pa
 from uplift_assets.errors import InputError
 from uplift_assets.files.disks import naming_disk_errors
 from uplift_assets.files.scratch import Scratch
+from uplift_assets.study import Study
 from uplift_assets.warehouse.resources import Allowance, one_blas_thread
 
 _BYTES_PER_GROUP = 200
@@ -158,3 +159,14 @@ def open_warehouse(allowance: Allowance, timezone: str = "UTC") -> Iterator[Ware
         with one_blas_thread(), TemporaryDirectory(dir=scratch.folder) as folder, engine.cursor() as connection:
             connection.execute(f"set enable_progress_bar = false; set session timezone = {literal(timezone)}")
             yield Warehouse(connection, Path(folder), allowance)
+
+
+def warehouse_for(study: Study) -> AbstractContextManager[Warehouse]:
+    return open_warehouse(Allowance.of(study.resources), study.data.timezone)
+
+
+@cache
+def hash_probe() -> str:
+    """It changes if DuckDB's hash does."""
+    with duckdb.connect() as connection:
+        return str(connection.execute("select hash('client'), hash(1.5::double), hash(date '2000-01-01')").fetchall())

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from uplift_assets.results import words
-from uplift_assets.results.checks import Check, Finding
+from uplift_assets.results.checks import Check, Finding, why_it_passes
 from uplift_assets.results.findings import widening
 from uplift_assets.stats.resampling import FEWEST_FOR_VERDICT, effective_count, jackknife_error, t_quantile
 from uplift_assets.uplift.parts import RANKED_TOTALS
@@ -62,7 +62,7 @@ def _judge_model(trial: Trial, model: str) -> Finding:
     )
     value = float(relative[at]) if measured[at] else None
     if not trips.any():
-        return Finding("pass", f"Promises hold, within chance or the limit. At worst, {seen}.", value, limit, model)
+        return Finding("pass", f"Promises hold. At worst, {seen}. {why_it_passes(value, limit)}", value, limit, model)
     detail = (
         f"{seen}. That leaves the verdict and the policy alone, which rest on measured values, but do not plan with "
         "the model's own numbers until it is recalibrated."

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uplift_assets.results.checks import Check, Finding
+from uplift_assets.results.checks import Check, Finding, why_it_passes
 from uplift_assets.results.words import percent
 from uplift_assets.stats.paths import divide
 from uplift_assets.stats.resampling import FEWEST_FOR_VERDICT, Ratio, effective_count, t_quantile
@@ -62,7 +62,7 @@ def _judge_model(trial: Trial, model: str) -> Finding:
         ratio = np.nan_to_num(divide(np.abs(each.size), each.std_error * bound, otherwise=np.inf))
         row[:] = np.where(np.abs(each.size) > limit, ratio, 0)
     if surprise.max() <= 1:
-        detail = f"Along {model}'s ranking the steepest slope is {percent(steepest)}, within chance or the limit."
+        detail = f"Along {model}'s ranking the steepest slope is {percent(steepest)}. {why_it_passes(steepest, limit)}"
         return Finding("pass", detail, steepest, limit, model)
 
     worst, arm = np.unravel_index(surprise.argmax(), surprise.shape)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import betainc
 
-from uplift_assets.results.checks import Check, Finding
+from uplift_assets.results.checks import Check, Finding, why_it_passes
 from uplift_assets.results.words import percent
 from uplift_assets.uplift.design import Design
 from uplift_assets.uplift.hints import if_only_buyers
@@ -23,6 +23,7 @@ class _Slices(NamedTuple):
     names: list[tuple[str, str]]  # what it is sliced by, and the date or stratum
     weight: np.ndarray  # slices × arms
     squared_weight: np.ndarray
+    declared: np.ndarray  # slices × arms
 
 
 def _slices(design: Design) -> _Slices:
@@ -31,13 +32,16 @@ def _slices(design: Design) -> _Slices:
         labels["date"] = design["date"].astype(str)
     if design.study.data.strata:
         labels["stratum"] = design["stratum"]
-    names, weights, squares = [], [], []
+    names, weights, squares, declared = [], [], [], []
+    expected = design["weight"][:, None] * design.propensities[design.cells.of_line]
     for by, of_line in labels.items():
         values, weight = design.by_slice("weight", of_line)
         names += [(by, str(value)) for value in values]
         weights.append(weight)
         squares.append(design.by_slice("squared_weight", of_line)[1].sum(axis=1))
-    return _Slices(names, np.concatenate(weights), np.concatenate(squares))
+        place = np.searchsorted(values, of_line)
+        declared.append(np.column_stack([np.bincount(place, arm) for arm in expected.T]) / weight.sum(axis=1)[:, None])
+    return _Slices(names, *map(np.concatenate, (weights, squares, declared)))
 
 
 def _effective_sizes(trial: Trial, slices: _Slices) -> np.ndarray:
@@ -61,7 +65,8 @@ def judge(trial: Trial) -> Iterator[Finding]:
     if not study.data.shares:
         yield Finding("not_assessable", "Declare data.shares to have the arms' sizes tested.", limit=limit)
         return
-    slices, declared = _slices(design), design.propensities[0]
+    slices = _slices(design)
+    declared = slices.declared
     shares, size = slices.weight / slices.weight.sum(axis=1, keepdims=True), _effective_sizes(trial, slices)[:, None]
     got, rest = shares * size, (1 - shares) * size
     tail = np.where(shares > declared, betainc(got, rest + 1, declared), betainc(rest, got + 1, 1 - declared))
@@ -71,18 +76,18 @@ def judge(trial: Trial) -> Iterator[Finding]:
     by, name = slices.names[place]
     seen = (
         f"arm {design.arms[arm]!r} has {percent(shares[place, arm])} {_WHERE[by].format(name)}, against "
-        f"{percent(declared[arm])} declared"
+        f"{percent(float(declared[place, arm]))} declared"
     )
     if trips.any() and (cure := design.cure_for_missing_arms()):
         detail = f"Arm sizes do not fit: {seen}. Unless rows were lost, {cure}."
     elif trips.any():
         detail = (
             f"Arm sizes do not fit: {seen}. Look for rows lost from one arm in logging or a join. If the shares "
-            "change by design, remove data.shares and they are counted for each date and stratum."
+            "change by design, give data.shares_since, or remove data.shares so that they are counted."
             f"{if_only_buyers(trial)}"
         )
     else:
-        detail = f"Arm sizes fit the declared shares, within chance or the limit. At worst, {seen}."
+        detail = f"Arm sizes fit the declared shares. At worst, {seen}. {why_it_passes(off[place, arm], limit)}"
     yield Finding("fail" if trips.any() else "pass", detail, float(off[place, arm]), limit)
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from uplift_assets.errors import InputError, counted, listing
 from uplift_assets.results import words
-from uplift_assets.results.differences import Differences, Looks
+from uplift_assets.results.differences import Differences
 from uplift_assets.results.result import Result
 from uplift_assets.stats.resampling import FEWEST_FOR_VERDICT
 from uplift_assets.uplift import parts
@@ -65,10 +65,11 @@ class Plan:
         return "\n".join([*lines, *self.notes])
 
 
-def plan(trial: Trial, result: Result, looks: Looks, wish: Wish) -> Plan:
+def plan(trial: Trial, result: Result, wish: Wish, *, is_daily: bool) -> Plan:
+    """`is_daily` plans for a running verdict, on the day when its bound is tightest."""
     study, design = trial.study, trial.design
     _refuse(trial, result, wish)
-    differences = Differences(study, trial.totals.sample, result.comparisons, looks)
+    differences = Differences(study, trial.totals, result.comparisons, is_daily=is_daily)
     target = difference_to_show(trial, differences, wish.model) if study.models else effect_to_show(trial, result)
     measured_error = target.std_error
     target = target._replace(std_error=target.std_error * math.sqrt(_allowance(target.noise.roughness)))

@@ -3,7 +3,6 @@
 import math
 from typing import NamedTuple
 
-import numpy as np
 from scipy.optimize import brentq
 from scipy.special import ndtr, ndtri
 
@@ -46,12 +45,12 @@ class Target(NamedTuple):
 
 
 def difference_to_show(trial: Trial, differences: Differences, model: str | None) -> Target:
-    """By default, of the challenger that is furthest ahead."""
     study = trial.study
-    if model is not None and model not in study.challengers:
+    if model is None:
+        raise InputError(f"No challenger of {study.baseline!r} is live, so there is nothing to show. Add one.")
+    if model not in study.challengers:
         raise InputError(f"{model!r} is not a challenger of {study.baseline!r}. {suggestion(model, study.challengers)}")
-    questions = [differences.question(name, study.baseline) for name in ([model] if model else study.challengers)]
-    question = max(questions, key=lambda each: np.nan_to_num(differences.range(each).estimate, nan=-np.inf))
+    question = differences.question(model, study.baseline)
     if not (std_error := _std_error(differences, question)) > 0:
         raise InputError(
             f"{question.model} and {study.baseline} give the same result here, or none, so this trial says nothing of "
@@ -77,7 +76,7 @@ def difference_to_show(trial: Trial, differences: Differences, model: str | None
         quantity=words.verdict_quantity(study, rule),
         estimate=differences.range(question).estimate,
         std_error=std_error,
-        critical_value=differences.critical_value,
+        critical_value=differences.critical_value(question),
         least=study.decision.min_gain,
         noise=noise_of_difference(trial, question.model, question.rival),
         guardrails=rooms,
@@ -88,7 +87,7 @@ def difference_to_show(trial: Trial, differences: Differences, model: str | None
 def _std_error(differences: Differences, question: Question) -> float:
     """As the verdict's own interval has it."""
     found = differences.range(question)
-    return (found.high - found.low) / 2 / differences.critical_value
+    return (found.high - found.low) / 2 / differences.critical_value(question)
 
 
 def effect_to_show(trial: Trial, result: Result) -> Target:

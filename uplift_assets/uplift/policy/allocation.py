@@ -26,9 +26,8 @@ from uplift_assets.study import Study
 from uplift_assets.uplift.batches import BATCH_ROWS
 from uplift_assets.uplift.columns import Columns, define_arm_rows, define_first_predictions
 from uplift_assets.uplift.policy.rule import Choice, Rule
-from uplift_assets.warehouse.database import Warehouse, filled, open_warehouse, quoted
+from uplift_assets.warehouse.database import Warehouse, filled, quoted, warehouse_for
 from uplift_assets.warehouse.progress import progress
-from uplift_assets.warehouse.resources import Allowance
 
 _SCHEMA = pa.schema([("unit", pa.string()), ("arm", pa.string()), ("roi", pa.float64())])
 
@@ -91,7 +90,7 @@ def _read_units(warehouse: Warehouse, rule: Rule, study: Study, units: Any, by: 
 def allocations(rule: Rule, units: Any, by: Sequence[str] = ()) -> Iterator[pa.RecordBatch]:
     """Each unit with its arm and ROI, and its values in the columns `by`."""
     study, passed_on = Study(**rule.study), list(map(by_column, by))
-    with open_warehouse(Allowance.of(study.resources), study.data.timezone) as warehouse:
+    with warehouse_for(study) as warehouse:
         columns, count = _read_units(warehouse, rule, study, units, by)
         predictions = [name for model in study.models for name in columns.needed_by(model)]
         select = filled(

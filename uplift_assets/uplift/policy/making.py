@@ -22,6 +22,8 @@ from uplift_assets.uplift.trial import Trial
 
 _NOT_NEEDED_TO_ALLOCATE = {"path", "query", "database", "skip_dates", "segments", "shares", "propensity", "strata"}
 _NOT_NEEDED_TO_ALLOCATE |= {"covariates", "design", "fold", "randomised_by", "block", "matures_after", "ratios"}
+_NOT_NEEDED_TO_ALLOCATE |= {"shares_since", "driver"}
+_NOT_NEEDED_OF_A_MODEL = {"path", "fitted", "since", "until", "promoted"}
 
 
 def make_policy(trial: Trial, model: str, limit: Limit) -> Policy:
@@ -66,8 +68,8 @@ def _refuse_what_cannot_be_read(study: Study, limit: Limit) -> None:
 
 
 def _with_interval(trial: Resampled, values: np.ndarray, *models: str) -> Range:
-    estimate, factor = values[0], widening(trial.study, *models)
-    return Range(estimate, *(estimate + factor * (end - estimate) for end in trial.resampler.clients.bounds(values)))
+    low, high = trial.resampler.clients.bounds(values)
+    return Range(values[0], float(low), float(high)).widened(widening(trial.study, *models))
 
 
 def _account(trial: Resampled, reading: Reading) -> Account:
@@ -121,7 +123,7 @@ def _settings(study: Study, model: str) -> dict[str, Any]:
         "data": study.data.model_dump(exclude_defaults=True, exclude=_NOT_NEEDED_TO_ALLOCATE),
         "cost": study.cost.model_dump(exclude_defaults=True),
         "models": {
-            name: each.model_dump(exclude_defaults=True, exclude={"path", "fitted"}) for name, each in own.items()
+            name: each.model_dump(exclude_defaults=True, exclude=_NOT_NEEDED_OF_A_MODEL) for name, each in own.items()
         },
         "decision": {"assign": study.decision.assign}
         | study.decision.model_dump(include={"value", "population", "currency"}, exclude_none=True),

@@ -53,6 +53,13 @@ def _trial_columns(study: Study, rows: Rows, columns: Columns, caps: dict[str, s
     return others | ({"propensity": "propensity"} if study.data.propensity else {})
 
 
+def _chosen(study: Study, rows: Rows, selection: Selection) -> str:
+    """Without the rows of an arm that has stopped. Those of the others are still a trial."""
+    assert rows.arms is not None
+    is_live = f"list_contains({literal(list(rows.arms.spellings))}::varchar[], arm)"
+    return f"({selection.condition}) and {is_live}" if study.stopped_arms else selection.condition
+
+
 def _clipped(column: str, least: float, most: float) -> str:
     return f"greatest(least({column}, {float(most)!r}::double), {float(least)!r}::double)"
 
@@ -81,9 +88,9 @@ def define_trial(study: Study, rows: Rows, selection: Selection, folds: list[str
     if folds:
         others["fold_index"] = f"(list_position({literal(folds)}, fold) - 1)::utinyint"
     if study.decision.assign == "client" and study.models:
-        define_first_predictions(rows.warehouse, columns, others, selection.condition, rows.earlier)
+        define_first_predictions(rows.warehouse, columns, others, _chosen(study, rows, selection), rows.earlier)
     else:
-        define_arm_rows(rows.warehouse, columns, others, selection.condition)
+        define_arm_rows(rows.warehouse, columns, others, _chosen(study, rows, selection))
     return columns
 
 
@@ -100,7 +107,9 @@ def aggregate(study: Study, rows: Rows, selection: Selection) -> Aggregates:
     """Of the outcomes as logged: a cap depends on all the days together, so it would not add up."""
     assert rows.arms is not None
     columns = Columns.of(study, rows.arms)
-    define_arm_rows(rows.warehouse, columns, _trial_columns(study, rows, columns, caps={}), selection.condition)
+    define_arm_rows(
+        rows.warehouse, columns, _trial_columns(study, rows, columns, caps={}), _chosen(study, rows, selection)
+    )
     rows.warehouse.define("used_rows", "from arm_rows where complete")
     by_arm = sum_by_arm(rows)
     by_client = sum_by_client(rows.warehouse, "client_totals", "used_rows", rows_in(rows.warehouse, by_arm))
