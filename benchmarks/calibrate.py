@@ -15,7 +15,7 @@ import numpy as np
 import pandas as pd
 
 import uplift_assets as ua
-from benchmarks import claims, decisions
+from benchmarks import claims, decisions, running
 from benchmarks.leaks import blurred_leaks, leaks, loose_leaks, out_of_fold
 from benchmarks.mistakes import mistakes
 from benchmarks.sound import sound
@@ -117,6 +117,7 @@ STUDIES = (
     }
     | claims.STUDIES
     | decisions.STUDIES
+    | running.STUDIES
 )
 
 

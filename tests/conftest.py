@@ -6,6 +6,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from tests.pipelines import Project
+from tests.servers import postgres_server
 from uplift_assets.simulate import simulate_trial
 
 settings.register_profile(
@@ -56,6 +57,12 @@ def page():
         )
         yield page
         browser.close()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with postgres_server() as uri:
+        yield uri
 
 
 @pytest.fixture(scope="session")

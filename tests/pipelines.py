@@ -25,8 +25,9 @@ def day(number):
 
 
 class Project:
-    def __init__(self, folder, days=3, windows=(2,), **changes):
-        self.folder, self.trial = folder, simulate_trial(500 * days, clients=300, arms=2, days=days, first_day=FIRST)
+    def __init__(self, folder, days=3, windows=(2,), arms_in_trial=2, **changes):
+        self.folder = folder
+        self.trial = simulate_trial(500 * days, clients=300, arms=arms_in_trial, days=days, first_day=FIRST)
         self.trial.rows["client_id"] = "c" + self.trial.rows["client_id"].astype(str) + "@example.com"
         self.settings = self.trial.study(
             data={"path": "trial"},

@@ -227,7 +227,7 @@ def test_history_never_mixes_settings_and_the_sensor_says_what_is_stale(done):
     for task in done.plan(unattended=True).tasks:
         done.materialize([node.asset for node in task.nodes], task.day.day)
     with dg.instance_for_test() as instance:
-        assert "were made under other settings" in done.tick(instance).skip_message
+        assert "were made under other settings" in done.settle(instance)
     done.backfill(day(1), day(1))
     history = pd.read_parquet(done.store / "history/all.parquet")
     assert set(history.query("span == 'day'")["periods"]) == {1}

@@ -36,6 +36,7 @@ def test_the_verdict_and_the_policy_load_as_inputs(backfilled):
     assert loaded(backfilled, VERDICT, 3).equals(backfilled.stored("last_2d/verdicts", 3))
     expected = ua.Policy.load(backfilled.store / f"last_2d/policy/{day(3)}.json")
     assert loaded(backfilled, POLICY.with_prefix("growth"), 3, key_prefix="growth") == expected
+    assert loaded(backfilled, dg.AssetKey(["rides", "latest_verdict"])).equals(backfilled.stored("last_2d/verdicts", 3))
     assert list(loaded(backfilled, VERDICT)) == [str(day(number)) for number in (1, 2, 3)]
 
 
@@ -94,9 +95,9 @@ def test_the_example_alerts_once_on_the_latest_verdict(backfilled):
         said = [sensor.evaluate_tick(context).skip_message for _ in range(2)]
         (record,) = instance.fetch_materializations(dg.AssetRecordsFilter(VERDICT, [str(day(3))]), limit=1).records
     assert said == [
-        f"On {day(3)} the verdict went from none to {expected['verdict']}.",
+        f"On {day(1)} to {day(3)} the verdict went from none to {expected['verdict']}.",
         f"Still {expected['verdict']}.",
     ]
     metadata = record.asset_materialization.metadata
     assert metadata["challenger − champion: low"].value == pytest.approx(expected["low"])
-    assert metadata["dates"].value == f"{day(2)} to {day(3)}"
+    assert metadata["dates"].value == f"{day(1)} to {day(3)}"

@@ -11,7 +11,8 @@ import pytest
 
 import uplift_assets as ua
 from tests.helpers import ROOT, free_port, is_listening, wait_for
-from tests.test_services import BIN, running
+from tests.servers import running
+from tests.test_services import BIN
 from uplift_assets.results.tables import TABLES
 
 INSTALLS = bool(os.environ.get("UPLIFT_TEST_INSTALLS"))

@@ -1,11 +1,11 @@
 """The real daemon, and real Celery workers. Everything listens on 127.0.0.1."""
 
 import os
+import re
 import shutil
-import signal
 import subprocess
 import sys
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack
 from pathlib import Path
 
 import dagster as dg
@@ -15,24 +15,10 @@ import pytest
 import uplift_assets as ua
 from tests.helpers import ROOT, free_port, is_listening, wait_for
 from tests.pipelines import Project, assert_same_store, day, doubled
+from tests.servers import running
 from uplift_assets.pipeline.instance import dagster_home
 
 BIN = Path(sys.executable).parent
-
-
-@contextmanager
-def running(command, log, **options):
-    with log.open("w") as output:
-        process = subprocess.Popen(command, stdout=output, stderr=subprocess.STDOUT, start_new_session=True, **options)
-    try:
-        yield process
-    finally:
-        process.terminate()
-        try:
-            process.wait(30)
-        except subprocess.TimeoutExpired:
-            os.killpg(process.pid, signal.SIGKILL)  # the session that was started above
-        print(log.read_text()[-3000:])
 
 
 def environment(project, **more):
@@ -71,12 +57,15 @@ def test_the_daemon_runs_a_corrected_day_and_its_windows_and_nothing_else(tmp_pa
 
 
 @pytest.mark.skipif(not shutil.which("redis-server"), reason="no redis-server on PATH")
-def test_two_celery_workers_give_the_same_tables_as_one_process(tmp_path):
+def test_two_celery_workers_give_the_same_tables_as_one_process(postgres, tmp_path):
     spread, alone = (Project(tmp_path / name, days=1, windows=(2, 3)) for name in ("spread", "alone"))
     port = free_port()
     env = environment(
         spread, UPLIFT_CELERY_BROKER=f"redis://127.0.0.1:{port}/0", PYTHONPATH=str(ROOT / "examples/celery")
     )
+    with Path(env["DAGSTER_HOME"], "dagster.yaml").open("a") as settings:
+        settings.write(re.findall(r"```yaml\n(.*?)```", (ROOT / "docs/celery.md").read_text(), re.DOTALL)[0])
+    env["DAGSTER_POSTGRES_URL"] = postgres
     redis = ["redis-server", "--bind", "127.0.0.1", "--port", str(port), "--save", "", "--dir", tmp_path]
     worker = [BIN / "celery", "-A", "dagster_celery.app", "worker", "--pool=solo", "--loglevel=info", "-Q", "dagster"]
     logs = [tmp_path / f"worker{number}.log" for number in (1, 2)]
@@ -101,6 +90,7 @@ def test_two_celery_workers_give_the_same_tables_as_one_process(tmp_path):
         tags = ["--tags", f'{{"dagster/partition": "{day(1)}"}}']
         done = subprocess.run(launch + tags, env=env, cwd=tmp_path, capture_output=True, text=True, timeout=240)
     assert done.returncode == 0, done.stderr[-3000:]
+    assert not list(Path(env["DAGSTER_HOME"]).rglob("*.db"))  # SQLite's
     assert all("succeeded" in log.read_text() for log in logs)
     tables = [name for name in alone.written() if name.endswith(".parquet") and "history" not in name]
     tables = [name for name in tables if "client_totals" not in name]  # whose rows come in any order

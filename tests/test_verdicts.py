@@ -10,7 +10,8 @@ from benchmarks import calibrate, claims
 from benchmarks.worlds import World
 from tests.helpers import QUICK, estimate, one_arm_rows, one_arm_study, row, status
 from uplift_assets.forecast.estimate import METRICS
-from uplift_assets.results.history import history_table
+from uplift_assets.results.history import history_sums, history_table
+from uplift_assets.results.tables import records
 from uplift_assets.simulate import simulate_trial
 
 RAS = {"curves": ["ras"], "replicates": 400, "cuts": 40}
@@ -58,7 +59,7 @@ def test_an_undecided_verdict_says_how_much_more_data():
     verdict, _ = verdict_on(lambda rows: rows["tau"], min_gain=0.14)
     assert verdict["verdict"] == "undecided"
     # The textbook's sample size for 80% power: ((z + 0.84) × standard error / distance)².
-    z = norm.isf(tail_per_look(0.025, 1, 1))
+    z = norm.isf(0.0125)
     std_error = (verdict["high"] - verdict["low"]) / 2 / z
     assert verdict["data_needed"] == pytest.approx(
         ((z + 0.84) * std_error / (verdict["estimate"] - 0.14)) ** 2, rel=0.2
@@ -70,7 +71,7 @@ def test_alpha_is_divided_among_challengers():
     alone, _ = verdict_on(lambda rows: rows["tau"])
     among, _ = verdict_on(lambda rows: rows["tau"], others={name: {"uplift": {"y": "old"}} for name in "abc"})
     widening = (among["high"] - among["low"]) / (alone["high"] - alone["low"])
-    tail = tail_per_look(0.025, 1, 1)
+    tail = 0.0125
     assert widening == pytest.approx(norm.ppf(tail / 4) / norm.ppf(tail), rel=0.005)
 
 
@@ -194,9 +195,9 @@ def test_history_by_hand():
     values = {"old": [10, 10, 10, 10], "new": [8, 9.5, 10.4, 11]}  # an error: +20%, +5%, -4%, -10%
     shared = {"span": "day", "metric": "mae", "outcome": "y", "arm": None, "axis": None, "at": np.nan}
     metrics = pd.DataFrame(
-        {"model": m, "date": d, "estimate": v, **shared} for m in values for d, v in enumerate(values[m])
+        {"model": m, "date": d, "rows": 9, "estimate": v, **shared} for m in values for d, v in enumerate(values[m])
     )
-    found = history_table(study, METRICS, metrics).iloc[0]
+    found = history_table(records(history_sums(study, METRICS, metrics))).iloc[0]
     assert found[["periods", "mean_difference", "prio_10", "prdu_5"]].tolist() == pytest.approx([4, -0.275, 0.25, 0.75])
 
 

@@ -12,7 +12,7 @@ from uplift_assets.definitions import build_definitions
 
 def definitions_for(study: str, name: str, window: str) -> dg.Definitions:
     ours = build_definitions(study, owners=["team:growth"])
-    verdict, policy = (dg.AssetKey([name, window, asset]) for asset in ("verdict", "policy"))
+    verdict, policy = dg.AssetKey([name, "latest_verdict"]), dg.AssetKey([name, window, "policy"])
     days = ours.resolve_assets_def(policy).partitions_def
 
     @dg.asset(ins={"policy": dg.AssetIn(policy)}, partitions_def=days)
@@ -22,15 +22,13 @@ def definitions_for(study: str, name: str, window: str) -> dg.Definitions:
 
     @dg.sensor(default_status=dg.DefaultSensorStatus.RUNNING)
     def changed_verdict(context: dg.SensorEvaluationContext) -> dg.SkipReason:
-        """It follows the latest date, so that a backfill of old days wakes nobody."""
-        latest = max(context.instance.get_materialized_partitions(verdict), default=None)
-        if latest is None:
+        event = context.instance.get_latest_materialization_event(verdict)
+        if event is None:
             return dg.SkipReason("There is no verdict yet.")
-        (record,) = context.instance.fetch_materializations(dg.AssetRecordsFilter(verdict, [latest]), limit=1).records
-        word = record.asset_materialization.metadata["verdict"].value
+        word, dates = (event.asset_materialization.metadata[name].value for name in ("verdict", "dates"))
         if word == context.cursor:
             return dg.SkipReason(f"Still {word}.")
-        message = f"On {latest} the verdict went from {context.cursor or 'none'} to {word}."
+        message = f"On {dates} the verdict went from {context.cursor or 'none'} to {word}."
         context.log.warning(message)  # send it to your chat or pager here
         context.update_cursor(word)
         return dg.SkipReason(message)

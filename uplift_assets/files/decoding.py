@@ -11,7 +11,8 @@ _SAMPLE_BYTES = 1 << 20
 
 def as_text(binary: IO[bytes], encoding: str | None = None) -> io.TextIOWrapper:
     if encoding is None:
-        sample = binary.read(_SAMPLE_BYTES) + binary.readline(_SAMPLE_BYTES)  # so as not to cut a character in two
+        sample = binary.read(_SAMPLE_BYTES)
+        sample += io.BytesIO(binary.read(_SAMPLE_BYTES)).readline()  # so as not to cut a character in two
         binary.seek(0)
         found = chardet.detect(sample, max_bytes=2 * _SAMPLE_BYTES, include_encodings=_USUAL, no_match_encoding="utf-8")
         encoding = found["encoding"]

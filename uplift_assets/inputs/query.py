@@ -1,6 +1,7 @@
 """The user's own SQL, run by DuckDB or in their warehouse, and copied as one Parquet file."""
 
 import re
+from collections import Counter
 from dataclasses import replace
 from datetime import UTC, date, datetime, time, timedelta
 from importlib import import_module
@@ -10,7 +11,6 @@ from zoneinfo import ZoneInfo
 
 import duckdb
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from uplift_assets.errors import InputError, listing
 from uplift_assets.errors.secrets import keep_secret, secrets_in
@@ -79,34 +79,32 @@ def _adbc_driver(study: Study) -> Any:
 
 def _run_in_the_warehouse(warehouse: Warehouse, study: Study, query: str, copy: Path) -> None:
     """In a transaction that is never committed."""
-    driver, streamed = _adbc_driver(study), copy.with_suffix(".streamed")
+    driver, streamed, coins = _adbc_driver(study), copy.with_suffix(".streamed"), 1
     with driver.connect(study.data.database) as connection, connection.cursor() as cursor:
         if driver.__name__.startswith("adbc_driver_postgresql"):
+            cursor.execute("set transaction read only")
             cursor.execute(f"set time zone {literal(study.data.timezone)}")
+            cursor.execute("select scale(1::money::numeric)")
+            coins = 10 ** cursor.fetchall()[0][0]
         cursor.execute(query.strip().removesuffix(";"))
         batches = cursor.fetch_record_batch()
-        if len(set(batches.schema.names)) < len(batches.schema):
-            raise InputError(
-                f"data.query gives two columns one name, among {listing(batches.schema.names)}. Rename one."
-            )
-        plain = pa.schema((field.name, getattr(field.type, "storage_type", field.type)) for field in batches.schema)
-        with pq.ParquetWriter(streamed, plain) as file:
-            for batch in batches:
-                file.write_batch(pa.record_batch([getattr(c, "storage", c) for c in batch.columns], schema=plain))
-    source, columns = f"read_parquet({file_list([str(streamed)])}, hive_partitioning = false)", []
-    for field in batches.schema:
-        columns.append(f"{_typed(warehouse, source, field)} as {quoted(field.name)}")
+        if repeated := [name for name, count in Counter(map(str.lower, batches.schema.names)).items() if count > 1]:
+            raise InputError(f"data.query gives several columns the name {listing(repeated)}. Rename them.")
+        warehouse.connection.from_arrow(batches).write_parquet(str(streamed))
+    source = f"read_parquet({file_list([str(streamed)])}, hive_partitioning = false)"
+    columns = [f"{_typed(warehouse, source, field, coins)} as {quoted(field.name)}" for field in batches.schema]
     warehouse.connection.sql(f"select {', '.join(columns)} from {source}").write_parquet(str(copy))
 
 
-def _typed(warehouse: Warehouse, source: str, field: pa.Field) -> str:
-    """PostgreSQL's `numeric` comes as text, and its `uuid` as bytes. Whole numbers may be long ids, and stay text."""
-    kind, column = (field.metadata or {}).get(b"ADBC:postgresql:typname"), quoted(field.name)
-    if kind == b"uuid":
-        return f"{column}::uuid::varchar"
+def _typed(warehouse: Warehouse, source: str, field: pa.Field, coins: int) -> str:
+    """PostgreSQL's driver gives `money` in cents, `numeric` as text, and an enum as bytes."""
+    kind, column = (field.metadata or {}).get(b"POSTGRESQL:type"), quoted(field.name)
+    if kind == b"money":
+        return f"{column} / {coins}"
     if kind == b"numeric" and warehouse.count(f"{source} where contains({column}, '.')"):
-        return f"{column}::double"
-    return column
+        return f"{column}::double"  # whole numbers may be long ids, and stay text
+    is_bytes = isinstance(field.type, pa.OpaqueType) and field.type.storage_type == pa.binary()
+    return f"try(decode({column}))" if is_bytes else column
 
 
 def query_part(warehouse: Warehouse, study: Study, dates: Dates) -> Part:

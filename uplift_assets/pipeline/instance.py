@@ -69,16 +69,25 @@ def close_abandoned_runs(instance: dg.DagsterInstance) -> None:
 def failed_nodes(instance: dg.DagsterInstance, assets: StudyAssets) -> set[Node]:
     """Those that Dagster shows as failed. It shows every asset of a failed run so, whatever the store holds."""
     runs = instance.get_runs(dg.RunsFilter(statuses=[_STATUS.FAILURE]), limit=_RECENT_FAILURES)
-    nodes = {assets.key(span, name): (span, name) for span, names in assets.graph.assets.items() for name in names}
-    if not runs or not assets.partitions:
+    if not (runs and assets.partitions):
         return set()
     days = sorted(filter(assets.partitions.has_partition_key, {run.tags.get(PARTITION_TAG, "") for run in runs}))
-    return {
-        Node(span, name, date.fromisoformat(day))
-        for key, (span, name) in (nodes.items() if days else [])
-        for day, status in (instance.get_status_by_partition(key, days, assets.partitions) or {}).items()
-        if status and status.value == "FAILED"
-    }
+    failed = set()
+    for span, names in assets.graph.assets.items() if days else []:
+        for name in names:
+            statuses = instance.get_status_by_partition(assets.key(span, name), days, assets.partitions) or {}
+            for day in (day for day, status in statuses.items() if status and status.value == "FAILED"):
+                if not _has_run_since(instance, assets.key(span, name), day):
+                    failed.add(Node(span, name, date.fromisoformat(day)))
+    return failed
+
+
+def _has_run_since(instance: dg.DagsterInstance, key: dg.AssetKey, day: str) -> bool:
+    """A policy that is withheld gives no event, and so goes on showing an earlier failure."""
+    for run in instance.get_runs(dg.RunsFilter(tags={PARTITION_TAG: day}), limit=1):
+        planned = instance.get_records_for_run(run.run_id, of_type=dg.DagsterEventType.ASSET_MATERIALIZATION_PLANNED)
+        return run.is_success and any(record.asset_key == key for record in planned.records)
+    return False
 
 
 def report_erasure(study: Study, assets: set[tuple[tuple[str, ...], str | None]]) -> None:

@@ -12,6 +12,7 @@ from uplift_assets.errors import counted, listing
 from uplift_assets.results.differences import Differences, Evidence, Question, Range
 from uplift_assets.results.findings import LIKE_FOR_LIKE, bootstrap_of, widening
 from uplift_assets.results.replicates import read_at
+from uplift_assets.stats.paths import difference, zeroed
 from uplift_assets.stats.resampling import Way, t_quantile, ways_to_draw
 from uplift_assets.study import Study
 from uplift_assets.study.dates import Dates
@@ -67,11 +68,16 @@ class _Stored:
             if paired := found.get((model, rival, question.metric, str(outcome))):
                 yield paired
             elif own and other:
-                yield own._replace(values=own.values - other.values)
+                yield own._replace(values=_difference(own.values, other.values))
 
     def answer(self, question: Question) -> _Window | None:
         """On all the days that the two share."""
         return max(self._answers(question), key=lambda window: window.days, default=None)
+
+
+def _difference(own: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """Zero where two ways to the same policy differ only by the rounding of what is stored."""
+    return zeroed(difference(own, other), 1e-6 * float(np.nan_to_num(np.abs(own - own[0])).max()))
 
 
 def _mean(windows: list[_Window]) -> np.ndarray:
