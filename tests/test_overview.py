@@ -117,11 +117,11 @@ def test_a_day_with_no_rows_fails_nothing_and_its_windows_go_on(tmp_path, instan
 
 def test_checks_that_are_given_no_day_judge_the_latest(done, instance):
     shutil.rmtree(done.store / "ranked_totals")  # a cache
-    job = build_definitions(done.study).resolve_job_def("rides_evaluate")
+    job = build_definitions(done.study).resolve_implicit_global_asset_job_def()  # which the UI runs
     keys = {dg.AssetCheckKey(dg.AssetKey(["rides", *span, "arm_totals"]), "missing_days") for span in ([], ["last_2d"])}
     result = job.get_subset(asset_selection=set(), asset_check_selection=keys).execute_in_process(QUIET, instance)
-    found = result.get_asset_check_evaluations()
-    assert len(found) == 2 and all(each.passed and str(day(3)) in each.description for each in found)
+    found = [instance.get_latest_asset_check_evaluation_record(key).evaluation for key in keys]
+    assert result.success and all(each.passed and str(day(3)) in each.description for each in found)
 
 
 def test_another_budget_shows_as_stale_and_history_stays(done, instance):

@@ -28,6 +28,5 @@ def defs() -> dg.Definitions:
     """The studies in UPLIFT_STUDIES, separated as in PATH. With none, the demo in ./demo."""
     paths = [path for path in os.environ.get(STUDIES_VARIABLE, "").split(os.pathsep) if path]
     executor = _executor()
-    quiet = dg.colored_console_logger.configured({"log_level": "WARNING"})  # the UI still gets every event
     studies = build_definitions(*(paths or [str(write_demo(Path("demo")))]), executor=executor)
-    return dg.Definitions.merge(studies, dg.Definitions(executor=executor, loggers={"console": quiet}))
+    return dg.Definitions.merge(studies, dg.Definitions(executor=executor))

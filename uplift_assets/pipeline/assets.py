@@ -86,13 +86,9 @@ class StudyAssets:
         return keys
 
     def _day(self, context: dg.AssetExecutionContext | dg.AssetCheckExecutionContext) -> Day:
-        return date.fromisoformat(context.partition_key) if self.partitions else None
-
-    def _day_to_check(self, context: dg.AssetCheckExecutionContext, span: Span) -> Day:
-        """The UI's "Execute all" names none, and then it is the latest."""
         if self.partitions and not context.has_partition_key:
-            return max(filter(None, self.store.days(span, "checks")), default=self.graph.study.schedule.start)
-        return self._day(context)
+            raise dg.Failure("This asset has a partition for each day. Choose one.", allow_retries=False)
+        return date.fromisoformat(context.partition_key) if self.partitions else None
 
     def _spec(self, span: Span, asset: Asset) -> dg.AssetSpec:
         days = limits.DATES if self.graph.reads_earlier_days(asset) else span.length
@@ -198,6 +194,9 @@ class StudyAssets:
         partition = str(entry.day) if entry.day else None
         return dg.AssetObservation(self.key(entry.span, entry.table), partition=partition, metadata=why)
 
+    def _latest_checked(self, span: Span) -> Day:
+        return max(filter(None, self.store.days(span, "checks")), default=self.graph.study.schedule.start)
+
     def _checks(self, span: Span) -> dg.AssetsDefinition:
         graph, totals = self.graph, self.graph.method.totals_asset
         specs = [
@@ -212,13 +211,16 @@ class StudyAssets:
         ]
 
         @dg.multi_asset_check(name=f"{graph.name}__{span.name}__checks", specs=specs, can_subset=True)
-        def checks(context: dg.AssetCheckExecutionContext) -> Iterator[dg.AssetCheckResult]:
+        def checks(context: dg.AssetCheckExecutionContext) -> Iterator[Any]:
+            has_no_day = self.partitions and not context.has_partition_key  # as from the UI's "Execute all"
             with self.working(context):
+                day = self._latest_checked(span) if has_no_day else self._day(context)
                 try:
-                    findings = judge_stored(graph, self.store, span, self._day_to_check(context, span))
+                    findings = judge_stored(graph, self.store, span, day)
                 except NotReadyError as error:
                     findings = {spec.name: [Finding("warn", f"Not assessed: {error}")] for spec in specs}
             for key in sorted(context.selected_asset_check_keys):
-                yield display.check_result(key.asset_key, key.name, findings.get(key.name) or [_DOES_NOT_APPLY])
+                result = display.check_result(key.asset_key, key.name, findings.get(key.name) or [_DOES_NOT_APPLY])
+                yield display.without_a_partition(key, result, graph.dates(span, day)) if has_no_day else result
 
         return checks

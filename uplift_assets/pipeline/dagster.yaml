@@ -11,3 +11,6 @@ run_monitoring:
   max_runtime_seconds: 21600
 run_retries:
   enabled: true
+# For the terminal. The UI still gets every event.
+python_logs:
+  python_log_level: WARNING

@@ -140,6 +140,14 @@ def check_result(asset: dg.AssetKey, name: str, findings: list[Finding]) -> dg.A
     )
 
 
+def without_a_partition(key: dg.AssetCheckKey, result: dg.AssetCheckResult, dates: Dates) -> dg.AssetCheckEvaluation:
+    """Dagster would fail to make this itself, as it looks for the run's partition."""
+    said = f"On the latest dates, {dates}: {result.description}"
+    return dg.AssetCheckEvaluation(
+        key.asset_key, key.name, result.passed, result.metadata, severity=result.severity, description=said
+    )
+
+
 def history_metadata(study: Study, history: pd.DataFrame) -> dict[str, Any]:
     rows = [
         [
