@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 
-.PHONY: demo test lint bench calibrate constraints
+.PHONY: demo test lint bench calibrate year constraints
 
 demo: $(VENV)/.installed
 	$(BIN)/uplift-assets demo
@@ -22,6 +22,9 @@ bench: $(VENV)/.installed-dev
 
 calibrate: $(VENV)/.installed-dev
 	$(BIN)/python -m benchmarks.calibrate $(ARGS)
+
+year: $(VENV)/.installed-dev
+	$(BIN)/python -m benchmarks.year $(ARGS)
 
 constraints: $(VENV)/.installed-dev
 	$(BIN)/uv pip compile pyproject.toml --all-extras --universal --python-version 3.11 \
