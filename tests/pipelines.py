@@ -73,7 +73,7 @@ class Project:
 
     def backfill(self, first=None, last=None):
         done = backfill(ua.Study.load(self.study), Dates(first, last))
-        assert not done.errors
+        assert not done.errors, done.errors
         return "\n".join(done.lines)
 
     def plan(self, **how):

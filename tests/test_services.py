@@ -45,7 +45,7 @@ def test_the_daemon_runs_a_corrected_day_and_its_windows_and_nothing_else(tmp_pa
         runs = instance.get_runs(
             dg.RunsFilter(job_name="rides_evaluate", tags={"dagster/sensor_name": "rides_corrections"})
         )
-    assert sorted(r.tags["dagster/partition"] for r in runs) == [str(day(n)) for n in (2, 3)]
+    assert sorted(r.tags["dagster/partition"] for r in runs) == [str(day(n)) for n in (2, 3, 4)]  # 4's verdict alone
     changed = project.changed_since(before)
     assert [name for name in changed if "trial_rows" in name] == [f"trial_rows/{day(2)}.parquet"]
     assert [name for name in changed if "metrics" in name] == [

@@ -229,7 +229,7 @@ def test_erasing_dates(done):
     assert not [path for path in done.store.rglob(f"{day(1)}*") if "locks" not in path.parts]
     holding_day_1 = {path.parent.name for path in done.store.rglob(f"last_2d/*/{day(2)}*.parquet")}
     assert "verdicts" in holding_day_1 and not holding_day_1 & {"client_totals", "ranked_totals", "influence"}
-    assert set(done.due()) == {2}
+    assert set(done.due()) == {2, 3}  # whose running verdict rested on it
     done.backfill()
     assert set(done.stored("last_2d/metrics", 2)["rows"]) == {500}
 
@@ -287,7 +287,7 @@ def test_a_killed_run_loses_nothing_and_the_next_clears_up_after_it(done, backfi
     done.deliver(3, doubled)
     assert subprocess.run([sys.executable, "-c", KILLED, done.study], env=env, timeout=200).returncode == -9
     pd.testing.assert_frame_equal(done.stored("last_2d/verdicts", 3), backfilled.stored("last_2d/verdicts", 3))
-    assert list(temporary.glob("uplift-assets-*/*/*")) and list(done.store.glob(".state/drafts/*/*"))
+    assert list(temporary.glob("uplift-assets-*/")) and list(done.store.glob(".state/drafts/*/*"))
     done.deliver(3)
     assert run_command("backfill", done.study, env=env).returncode == 0
     assert_same_store(done, backfilled)

@@ -11,14 +11,20 @@ if TYPE_CHECKING:
     from uplift_assets.evaluation.evaluation import Evaluation
     from uplift_assets.evaluation.totals import Totals
     from uplift_assets.study import Study
+    from uplift_assets.training.folds import cross_predict
+    from uplift_assets.training.score import score
+    from uplift_assets.training.scorer import make_scorer
     from uplift_assets.uplift.policy.policy import Policy
 
 __version__ = VERSION
-__all__ = ["Evaluation", "InputError", "Policy", "Study", "Totals", "evaluate"]
+__all__ = ["Evaluation", "InputError", "Policy", "Study", "Totals", "cross_predict", "evaluate", "make_scorer", "score"]
 
 # Loaded on first use, so that importing the package and `--help` stay quick.
 _HOMES = {
     "evaluate": "api",
+    "score": "training.score",
+    "make_scorer": "training.scorer",
+    "cross_predict": "training.folds",
     "Evaluation": "evaluation.evaluation",
     "Totals": "evaluation.totals",
     "Study": "study",

@@ -5,6 +5,7 @@ import io
 import logging
 import os
 import shlex
+import subprocess
 import sys
 from collections.abc import Callable, Sequence
 from pathlib import Path
@@ -34,14 +35,19 @@ def _say(*lines: str) -> None:
     print("\n".join(map(printable, lines)))
 
 
+def _command_line(*words: object) -> str:
+    """Quoted for this system's shell."""
+    return (subprocess.list2cmdline if os.name == "nt" else shlex.join)([str(word) for word in words])
+
+
 def _demo(arguments: Arguments) -> int:
     from uplift_assets.pipeline.demo import write_demo
 
     study = write_demo(Path(arguments.folder))
     print(f"Simulated two weeks of a discount trial in {arguments.folder}.", file=sys.stderr)
     status = _backfill(Arguments(study=study, first=None, last=None))
-    program = os.path.relpath(sys.argv[0]) if os.sep in sys.argv[0] and not _on_path() else "uplift-assets"
-    _say(f"To see the runs and checks in the Dagster UI: {shlex.join([program, 'ui', str(study)])}")
+    program = "uplift-assets" if _on_path() else sys.argv[0]
+    _say(f"To see the runs and checks in the Dagster UI: {_command_line(program, 'ui', study)}")
     return status
 
 
@@ -54,15 +60,17 @@ def _on_path() -> bool:
 def _init(arguments: Arguments) -> int:
     from uplift_assets.files.atomic import replacing
     from uplift_assets.inputs.draft import draft_study
+    from uplift_assets.inputs.draft.guesses import Told
 
     out = Path(arguments.out)
     if out.exists():
         raise InputError(f"{out} already exists. Move it, or choose another file with --out.")
-    text, guesses = draft_study(arguments.data, out.absolute().parent)
+    told = Told(arguments.kind, arguments.arm, arguments.control, tuple(arguments.outcome), arguments.sheet)
+    text, guesses = draft_study(arguments.data, out.absolute().parent, told)
     with replacing(out) as draft:
         draft.write_text(text, encoding="utf-8")
-    _say(f"Wrote {out}. Please check these guesses:", *(f"  {guess}" for guess in guesses))
-    _say(f"Then run: uplift-assets evaluate {shlex.quote(str(out))}")
+    _say(f"Wrote {out}. Please check what was found:", *(f"  {guess}" for guess in guesses))
+    _say(f"Then run: {_command_line('uplift-assets', 'evaluate', out)}")
     return 0
 
 
@@ -89,7 +97,7 @@ def _totals(arguments: Arguments) -> int:
     from uplift_assets import Totals
 
     Totals.of(arguments.study, start=arguments.first, end=arguments.last).save(arguments.out)
-    _say(f"Wrote {arguments.out}. Use it with: uplift-assets evaluate STUDY --totals {shlex.quote(arguments.out)}")
+    _say(f"Wrote {arguments.out}. Use it with: uplift-assets evaluate STUDY --totals {_command_line(arguments.out)}")
     return 0
 
 
@@ -218,8 +226,13 @@ def _parser() -> argparse.ArgumentParser:
     demo = command(_demo, "simulate a trial, run it through Dagster and print the verdict")
     demo.add_argument("folder", metavar="DIR", nargs="?", default="demo", help="where to put it (default: demo)")
     init = command(_init, "draft a commented study from a file's columns")
-    init.add_argument("data", metavar="DATA", help="a Parquet, CSV, JSON Lines or xlsx file, a folder or a pattern")
+    init.add_argument("data", metavar="DATA", help="a Parquet, CSV, JSON Lines, xlsx or Stata file, folder or pattern")
     init.add_argument("--out", metavar="FILE", default="study.toml", help="the study to write (default: study.toml)")
+    init.add_argument("--arm", metavar="COLUMN", help="the column with the arm that each row got")
+    init.add_argument("--control", metavar="LABEL", help="the arm that the others are measured against")
+    init.add_argument("--outcome", metavar="COLUMN", action="append", default=[], help="the objective; repeat for more")
+    init.add_argument("--kind", choices=["uplift", "forecast"], help="a trial, or values beside their forecasts")
+    init.add_argument("--sheet", metavar="NAME", help="which sheet of a workbook")
     evaluate = command(_evaluate, "print the verdict, and write the tables and report.html", on_study=True)
     evaluate.add_argument("--out", metavar="DIR", default="out", help="where to write them (default: out)")
     evaluate.add_argument("--require-better", metavar="MODEL", help="exit with 1 unless MODEL beats the baseline")

@@ -10,6 +10,7 @@ from uplift_assets.evaluation.methods import method_of
 from uplift_assets.files.atomic import AnyPath
 from uplift_assets.report.summary import as_markdown, as_text
 from uplift_assets.results.advice import advice
+from uplift_assets.results.lookup import Score, Where, look_up
 from uplift_assets.results.result import Result, furthest_ahead
 from uplift_assets.results.stretches import estimate_stretches, study_of
 from uplift_assets.results.verdicts import decide
@@ -63,6 +64,14 @@ class Evaluation(Result):
     def advice(self) -> str | None:
         """What to do, in words that need no statistics."""
         return advice(self)
+
+    def score(self, model: str | None = None, metric: str | None = None, **where: Any) -> Score:
+        """One number of `metrics`, with its `low` and `high`. By default the verdict's metric, where that is read.
+
+        `where` takes `budget`, `subsidy_rate`, `top`, `outcome`, `arm` and `segment`. With `against=MODEL` it is the
+        paired difference, from `comparisons`.
+        """
+        return look_up(self, model, metric, Where(**where))
 
     def _asked(self, what: str, model: str | None) -> "FollowUp":
         if not self.follow_ups:

@@ -1,12 +1,13 @@
 """The validated rows of what a caller passes as `data`."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from uplift_assets.errors import InputError, NoRowsError
+from uplift_assets.evaluation.given_predictions import Given
 from uplift_assets.evaluation.methods import method_of
 from uplift_assets.inputs.events import events_source, refuse_missing_events
 from uplift_assets.inputs.history import delivered_dates, earlier_predictions, last_past_date, mature_dates
@@ -18,14 +19,6 @@ from uplift_assets.study.dates import Dates
 from uplift_assets.study.lifetimes import Stretch, changes
 from uplift_assets.totals.sums import Segment
 from uplift_assets.warehouse.database import warehouse_for
-
-
-class Given(NamedTuple):
-    """What takes the place of the study's own files."""
-
-    data: Any
-    predictions: Mapping[str, Any] | None
-    events: Any
 
 
 class Input:

@@ -11,7 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from uplift_assets.errors import InputError
-from uplift_assets.evaluation.sources import Given, Input
+from uplift_assets.evaluation.given_predictions import Given, load_with
+from uplift_assets.evaluation.sources import Input
 from uplift_assets.files.atomic import AnyPath, replacing
 from uplift_assets.study import Study, StudyLike
 from uplift_assets.study.dates import Dates
@@ -53,8 +54,8 @@ class Totals:
         end: date | str | None = None,
     ) -> "Totals":
         """Takes what `evaluate` takes."""
-        study = Study.load(study)
-        given = Input(study, Given(data, predictions, events), Dates.between(start, end))
+        study, own = load_with(study, Given(data, predictions, events))
+        given = Input(study, own, Dates.between(start, end))
         return cls(list(given.totals()), totals_metadata(as_of(study, given.period)), given.protected)
 
     @property

@@ -42,7 +42,7 @@ def count_spellings(warehouse: Warehouse, view: str, column: str | None, where: 
         counts = dict(warehouse.rows(f"select arm, count(*) from {rows} where arm is not null group by 1 limit {most}"))
         if len(counts) == most or len({arm_key(label) for label in counts}) > limits.ARMS:
             problem = f"{where}, column {column!r}: more than the limit of {limits.ARMS} arms"
-            cure = "Is it an id? data.arm names the column that holds the treatment."
+            cure = "If it is a dose, put it in a few bands. If it is an id, name the treatment's column in data.arm."
             raise InputError(Fault(f"{problem}, such as {listing(sorted(counts)[:4])}. {cure}", f"{problem}. {cure}"))
     return counts
 
@@ -131,6 +131,8 @@ def arm_faults(study: Study, table: Table, counts: dict[str, int], arms: Arms, a
         yield f"{where}: no row has the control arm {data.control!r}. The arms are {listing(found)}; set data.control."
     elif len(found) == 1:
         yield f"{where}: every row is in the control arm, so there is nothing to compare it with."
+    if data.propensity_of == "treatment" and len(arms) > 2:
+        yield 'data.propensity_of = "treatment" is for two arms. With more, give the chance of the arm that a row got.'
     if data.shares and control not in map(arm_key, data.shares):
         yield f"data.shares lacks the control arm {data.control!r}. Give every arm's share."
     # A short run of dates may lack a small arm by chance; the coverage check reports that.

@@ -40,6 +40,8 @@ def _number_check(study: Study, role: str) -> pandera.Check:
     decision = study.decision
     if role == "weight":
         return pandera.Check.in_range(0, limits.MAGNITUDE, include_min=False, error="a weight above 0")
+    if role == "propensity" and study.data.propensity_of == "treatment":
+        return pandera.Check.in_range(1e-12, 1 - 1e-12, error="a chance of treatment, above 0 and under 1")
     if role == "propensity":
         return pandera.Check.in_range(1e-12, 1, error="the chance, above 0 and at most 1, of the arm that the row got")
     if decision.metric == "f1" and role == "actual":

@@ -70,7 +70,7 @@ def _glance(file: File) -> _Glance:
             if file.format == "parquet":
                 about = pq.read_metadata(stored)
                 return _Glance(about.schema.names, about.num_rows > 0)
-            if file.format != "workbook":
+            if file.format in ("delimited", "json_lines"):
                 binary: Any = gzip.GzipFile(fileobj=stored) if file.is_gzipped else stored
                 first, _, rest = as_text(binary).read(_HEAD_BYTES).strip().partition("\n")
                 return _Glance(re.split(r'[\t;|,"]', first), bool(rest) or first.startswith("{"))

@@ -22,6 +22,7 @@ _FORMATS = {
     "delimited": (".csv", ".tsv", ".tab", ".txt"),
     "json_lines": (".jsonl", ".ndjson"),
     "workbook": (".xlsx", ".xlsm", ".xls", ".ods"),
+    "stata": (".dta",),
 }
 # Only what cannot hold rows is passed over. Any other unknown file might, so it gets a message.
 _NEVER_DATA = re.compile(
@@ -81,8 +82,8 @@ class File:
             if self.name.lower().removesuffix(".gz").endswith(suffixes):
                 return kind
         raise InputError(
-            f"{self.url}: the name does not say what kind of file this is. Use .parquet, .csv, .tsv, .jsonl or "
-            '.xlsx, or leave it out with a pattern such as "trial/*.csv".'
+            f"{self.url}: the name does not say what kind of file this is. Use .parquet, .csv, .tsv, .jsonl, "
+            '.xlsx or .dta, or leave it out with a pattern such as "trial/*.csv".'
         )
 
     @property

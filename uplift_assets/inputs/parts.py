@@ -4,11 +4,13 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from uplift_assets.errors import InputError
 from uplift_assets.inputs.fields import Field, places_of
+from uplift_assets.study.labels import name_key
 from uplift_assets.warehouse.database import Warehouse
 
 CHUNK_ROWS = 122_880  # one DuckDB row group
@@ -37,6 +39,14 @@ class Column(NamedTuple):
     problem: str | None = None
 
 
+class Extended(NamedTuple):
+    """A caller's frame with more columns, which replace any of the same name. The frame itself is not copied."""
+
+    frame: Any
+    more: dict[str, Any]
+    kept: np.ndarray | None = None  # whether each row is
+
+
 def frame_part(warehouse: Warehouse, frame: Any, fields: list[Field], name: str) -> Part:
     header, column_at = frame_columns(frame, name)
     if not header:
@@ -53,6 +63,8 @@ def frame_columns(frame: Any, name: str) -> tuple[list[str], Callable[[int], Any
 
     A column that is never asked for is never converted, so its type does not matter.
     """
+    if isinstance(frame, Extended):
+        return _extended_columns(frame, name)
     if isinstance(frame, pd.DataFrame):
         columns = [column for _, column in frame.items()]
         levels = [level for level in frame.index.names if level is not None and level not in frame.columns]
@@ -67,6 +79,17 @@ def frame_columns(frame: Any, name: str) -> tuple[list[str], Callable[[int], Any
     except (TypeError, ValueError, pa.ArrowException):
         raise InputError(f"{name} must be a pandas, Polars or Arrow table, not a {type(frame).__name__}.") from None
     return table.column_names, lambda place: _for_duckdb(table.column(place))
+
+
+def _extended_columns(frame: Extended, name: str) -> tuple[list[str], Callable[[int], Any]]:
+    (header, column_at), replaced = frame_columns(frame.frame, name), set(map(name_key, frame.more))
+    own, more = [at for at, each in enumerate(header) if name_key(each) not in replaced], list(frame.more.values())
+
+    def column(place: int) -> Any:
+        values = column_at(own[place]) if place < len(own) else _from_pandas(pd.Series(more[place - len(own)]))
+        return values if frame.kept is None else values.filter(frame.kept)
+
+    return [*(header[at] for at in own), *frame.more], column
 
 
 def _from_pandas(values: pd.Series | pd.Index) -> pa.Array:

@@ -13,6 +13,7 @@ from uplift_assets.inputs.parquet import parquet_parts
 from uplift_assets.inputs.parts import Part, frame_part
 from uplift_assets.inputs.query import query_part
 from uplift_assets.inputs.sheets import sheet_part
+from uplift_assets.inputs.stata import stata_part
 from uplift_assets.inputs.text import delimited_sheet, json_lines_part
 from uplift_assets.inputs.typed import TypedPart, typed_part
 from uplift_assets.inputs.workbooks import workbook_sheet
@@ -112,6 +113,8 @@ def read_parts(
         with reading_errors(file.url):
             if file.format == "json_lines":
                 yield json_lines_part(warehouse, file, study.data)
+            elif file.format == "stata":
+                yield stata_part(warehouse, file, fields)
             elif file.format != "parquet":
                 if file.format == "workbook":
                     sheet = workbook_sheet(file, fields, study.data)

@@ -53,13 +53,15 @@ def _sums(graph: Graph, store: Store, scores: dict[Entry, str]) -> list[dict[str
 def publish_history(graph: Graph, store: Store, stored: Inventory) -> tuple[pd.DataFrame, Provenance] | None:
     if not (wanted := wanted_history(graph, stored)):
         return None
-    sums = []
+    provenance, sums = Provenance(wanted.settings, wanted.input, graph.study.name), []
+    if stored.files.get(ENTRY) == wanted:
+        return store.read(ENTRY), provenance
     for fortnight, scores in _parents(graph, stored).items():
         name, version = f"{HISTORY}/{fortnight}", _version(graph, scores)
         note = store.recall(name)
         if not note or note["version"] != version:
             store.note(name, note := {"version": version, "sums": _sums(graph, store, scores)})
         sums += note["sums"]
-    history, provenance = history_table(sums), Provenance(wanted.settings, wanted.input, graph.study.name)
+    history = history_table(sums)
     store.write(ENTRY.name, lambda draft: result_table(HISTORY, history, draft, provenance))
     return history, provenance

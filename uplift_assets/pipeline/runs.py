@@ -4,6 +4,7 @@ import multiprocessing
 import os
 import signal
 import socket
+import sys
 import threading
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -42,11 +43,14 @@ def _passing_on_interrupts() -> Iterator[None]:
     heard, told = socket.socketpair()
     with heard, told:
         told.setblocking(False)
-        before = signal.set_wakeup_fd(told.fileno())
+        before, hook = signal.set_wakeup_fd(told.fileno()), sys.unraisablehook
+        # One that lands in a destructor would be printed as a crash.
+        sys.unraisablehook = lambda lost: lost.exc_type is dg.DagsterExecutionInterruptedError or hook(lost)
         try:
             yield
         finally:
             signal.set_wakeup_fd(before)
+            sys.unraisablehook = hook
             told.shutdown(socket.SHUT_WR)
             if {signal.SIGINT, signal.SIGTERM}.intersection(heard.recv(1024)):
                 raise KeyboardInterrupt from None

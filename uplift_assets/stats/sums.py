@@ -22,6 +22,18 @@ def add_by_arm(sums: np.ndarray, cell: np.ndarray, arm: np.ndarray, values: np.n
 
 
 @kernel
+def sum_by_arm(arm: np.ndarray, values: np.ndarray, weight: np.ndarray, arms: int) -> np.ndarray:
+    """The lines are each arm's rows, weight, and weighted values. No weights mean 1."""
+    sums = np.zeros((3, arms))
+    for row in range(len(arm)):
+        w = weight[row] if len(weight) else 1.0
+        sums[0, arm[row]] += 1
+        sums[1, arm[row]] += w
+        sums[2, arm[row]] += w * values[row]
+    return sums
+
+
+@kernel
 def add_steps(
     sums: np.ndarray,
     group: np.ndarray,

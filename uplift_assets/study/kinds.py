@@ -51,6 +51,8 @@ def _assignment_faults(study: Settings) -> Iterator[str]:
     data = study.data
     if sum(map(bool, [data.shares, data.propensity, data.design == "observational"])) > 1:
         yield 'Keep one of data.shares, data.propensity and design = "observational": each sets the chance of an arm.'
+    if data.propensity_of and not data.propensity:
+        yield "data.propensity_of needs data.propensity, the column that it describes."
     if data.shares_since and not data.shares:
         yield "data.shares_since needs data.shares, those before its first date."
     declared = {"data.shares": data.shares} | {f"data.shares_since.{d}": each for d, each in data.shares_since.items()}
@@ -140,8 +142,8 @@ def _forecast_faults(study: Settings) -> Iterator[str]:
 KINDS = {
     "uplift": Kind(
         own_settings={
-            "data": "arm control outcomes goal weight shares propensity strata covariates design fold "
-            "randomised_by block cap ratios shares_since",
+            "data": "arm control outcomes goal weight shares propensity propensity_of strata covariates "
+            "design fold randomised_by block cap ratios shares_since",
             "events": "path sum count date within_days quiet_dates id on",
             "cost": "rates per column fixed revenue",
             "decision": "subsidy_rates budgets total_budgets population value currency assign arm_mix",

@@ -133,6 +133,7 @@ class Data(FileFormat):
     shares: dict[Name, Share] = {}
     shares_since: dict[datetime.date, dict[Name, Share]] = {}
     propensity: Name | None = None
+    propensity_of: Literal["own_arm", "treatment"] | None = None
     strata: Names = []
     covariates: Annotated[Names, Field(max_length=limits.COVARIATES)] = []
     design: Literal["randomised", "observational"] = "randomised"

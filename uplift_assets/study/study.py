@@ -3,7 +3,8 @@
 import os
 import re
 import tomllib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ from uplift_assets.study.rules import lifetime_faults, shared_faults
 from uplift_assets.study.settings import Measure, Settings
 from uplift_assets.study.variables import expanded, secrets_of
 
+Amend = Callable[[Settings], Settings]
+
 
 class Study(Settings):
     """A validated study. Make one with `Study.load(path_or_dict)`."""
@@ -26,37 +29,41 @@ class Study(Settings):
     _secrets: set[str] = set()
 
     def __init__(self, /, **settings: Any) -> None:
-        try:
+        with _explaining():
             super().__init__(**settings)
-        except ValidationError as error:
-            faults = [_explain(detail) for detail in error.errors()]
-        else:
-            faults = list(self._contradictions())
-        refuse(faults)
+        refuse(self._contradictions())
 
     @classmethod
-    def load(cls, source: "StudyLike") -> "Study":
+    def load(cls, source: "StudyLike", *, amend: Amend | None = None) -> "Study":
+        """`amend` may complete the settings before they are held against each other."""
         if isinstance(source, Study):
             keep_secret(source._secrets)  # it may have come from another process
-            return source
+            return cls._of(dict(amend(source)), source._secrets, source._file) if amend else source
         if isinstance(source, Mapping):
-            return cls._from_settings({str(key): value for key, value in source.items()})
+            return cls._from_settings({str(key): value for key, value in source.items()}, amend)
         if not isinstance(source, str | os.PathLike):
             raise InputError(f"A study is a path, a dict or a Study, not a {type(source).__name__}.")
         path = Path(source)
         try:
-            study = cls._from_settings({"name": path.stem, "folder": path.absolute().parent, **_read_toml(path)})
+            settings = {"name": path.stem, "folder": path.absolute().parent, **_read_toml(path)}
+            return cls._from_settings(settings, amend, path.absolute())
         except InputError as error:
             raise InputError(*(f"{path}: {fault}" for fault in error.faults)) from None
-        study._file = path.absolute()
-        return study
 
     @classmethod
-    def _from_settings(cls, settings: dict[str, Any]) -> "Study":
+    def _from_settings(cls, settings: dict[str, Any], amend: Amend | None, file: Path | None = None) -> "Study":
         values, secrets = expanded(settings), secrets_of(settings)
         keep_secret(secrets)
+        if amend:
+            with _explaining():
+                unamended = Settings(**values)
+            values = dict(amend(unamended))
+        return cls._of(values, secrets, file)
+
+    @classmethod
+    def _of(cls, values: dict[str, Any], secrets: set[str], file: Path | None) -> "Study":
         study = cls(**values)
-        study._secrets = secrets
+        study._secrets, study._file = secrets, file
         return study
 
     def _contradictions(self) -> Iterator[str]:
@@ -115,6 +122,17 @@ def _read_toml(path: Path) -> dict[str, Any]:
         raise InputError(
             f'not valid TOML: {error}. Put text in straight "quotes" and write paths with forward slashes.'
         ) from None
+
+
+@contextmanager
+def _explaining() -> Iterator[None]:
+    try:
+        yield
+    except ValidationError as error:
+        faults = [_explain(detail) for detail in error.errors()]
+    else:
+        return
+    raise InputError(*faults) from None
 
 
 def _explain(detail: Mapping[str, Any]) -> str:

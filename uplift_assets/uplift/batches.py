@@ -1,10 +1,11 @@
-"""The rows in use, streamed from DuckDB as NumPy arrays."""
+"""The rows in use, as a stream of NumPy arrays."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-import pyarrow as pa
 
 from uplift_assets.stats.groups import EACH_ALONE_UP_TO, HASHED_GROUPS
 from uplift_assets.stats.sketch import scramble
@@ -13,8 +14,9 @@ from uplift_assets.study.models import Points
 from uplift_assets.totals.clients import Clients, client_column
 from uplift_assets.uplift.columns import Columns
 from uplift_assets.uplift.design import Design
-from uplift_assets.warehouse.database import Warehouse, quoted
+from uplift_assets.warehouse.database import Warehouse, filled, quoted
 from uplift_assets.warehouse.progress import progress
+from uplift_assets.warehouse.resources import Allowance
 
 BATCH_ROWS = 61_440 + 8  # not a power of two, whose lines would all fall on the same cache sets
 
@@ -27,12 +29,17 @@ def row_hashes(rows: np.ndarray, count: int) -> np.ndarray:
     return np.asarray((mixed & ~np.uint64(1023)) | (mixed >> np.uint64(54)))
 
 
+class Record(NamedTuple):
+    columns: dict[str, np.ndarray]
+    first_row: int
+
+
 class Batch:
     """One stretch of rows as arrays, made by the thread that works on it."""
 
-    def __init__(self, stream: "Stream", record: pa.RecordBatch, first_row: int, *, sort_by_group: bool) -> None:
-        self.design, self._stream, self._record = stream.design, stream, record
-        self.size, self.first_row = len(record), first_row
+    def __init__(self, stream: "Stream", record: Record, *, sort_by_group: bool) -> None:
+        self.design, self._stream, self._columns = stream.design, stream, record.columns
+        self.size, self.first_row = len(record.columns["arm_index"]), record.first_row
         self._points: dict[tuple[str, float], Points] = {}
         self._order: np.ndarray | None = None
         if sort_by_group:
@@ -48,7 +55,7 @@ class Batch:
         self.cell = stream.cell_of(self._column("cell_hash")) if self.design.cell_count > 1 else self.zeros
 
     def _view(self, name: str) -> np.ndarray:
-        values = self._record[name].to_numpy()
+        values = self._columns[name]
         return np.asarray(values if self._order is None else values.take(self._order))
 
     def _column(self, name: str) -> np.ndarray:
@@ -69,6 +76,8 @@ class Batch:
 
     @cached_property
     def group(self) -> np.ndarray:
+        if len(self._stream.clients.groups) == 1:
+            return np.zeros(self.size, np.uint32)
         return self.groups_among(HASHED_GROUPS)
 
     def propensity(self) -> np.ndarray:
@@ -83,7 +92,42 @@ class Batch:
         return self._points[model, rate]
 
 
-class Stream:
+class Stream(ABC):
+    def __init__(
+        self,
+        allowance: Allowance,
+        design: Design,
+        columns: Columns,
+        clients: Clients,
+        cell_hashes: np.ndarray,
+        folds: int,
+    ) -> None:
+        self.allowance, self.design, self.columns, self.clients, self.folds = allowance, design, columns, clients, folds
+        self.cell_hashes, self._cells_by_hash = cell_hashes, np.argsort(cell_hashes).astype(np.uint32)
+
+    def cell_of(self, hashes: np.ndarray) -> np.ndarray:
+        return self._cells_by_hash.take(places_in(self.cell_hashes[self._cells_by_hash], hashes, 0, 1))
+
+    @abstractmethod
+    def records(self) -> Iterator[Record]: ...
+
+    @abstractmethod
+    def quantiles(self, column: str, shares: list[float], every: int) -> list[float] | None:
+        """They may come from a sample of one in `every` values. None if that is empty."""
+
+    def run(self, label: str, work: Callable[[Batch], None], *, sort_by_group: bool = False) -> None:
+        """One pass over the rows. `work` is called from several threads."""
+
+        def counted(record: Record) -> int:
+            work(batch := Batch(self, record, sort_by_group=sort_by_group))
+            return batch.size
+
+        with progress(label, self.design.rows, " rows") as advance:
+            for done in self.allowance.map(counted, self.records()):
+                advance(done)
+
+
+class QueryStream(Stream):
     """Reads the view `used_rows`. A study that fits in memory is read from DuckDB only once."""
 
     def __init__(
@@ -95,12 +139,9 @@ class Stream:
         cell_hashes: np.ndarray,
         folds: int,
     ) -> None:
-        self.warehouse, self.design, self.columns, self.clients, self.folds = warehouse, design, columns, clients, folds
-        self.cell_hashes, self._cells_by_hash = cell_hashes, np.argsort(cell_hashes).astype(np.uint32)
-        self._held: list[tuple[pa.RecordBatch, int]] | None = None
-
-    def cell_of(self, hashes: np.ndarray) -> np.ndarray:
-        return self._cells_by_hash.take(places_in(self.cell_hashes[self._cells_by_hash], hashes, 0, 1))
+        super().__init__(warehouse.allowance, design, columns, clients, cell_hashes, folds)
+        self.warehouse = warehouse
+        self._held: list[Record] | None = None
 
     def _select(self) -> str:
         data = self.design.study.data
@@ -115,31 +156,24 @@ class Stream:
         numbers = dict.fromkeys(quoted(name) for name in self.columns.names if name)
         return f"select {', '.join([*numbers, *filter(is_needed.get, is_needed)])} from used_rows"
 
-    def _records(self) -> Iterator[tuple[pa.RecordBatch, int]]:
-        """Each with the number of its first row."""
+    def records(self) -> Iterator[Record]:
         if self._held is not None:
             yield from self._held
             return
         width = len(self.columns.names) + 4
-        fits = 8 * width * self.design.rows < self.warehouse.allowance.memory // 5
+        fits = 8 * width * self.design.rows < self.allowance.memory // 5
         held, first_row = [], 0
-        for record in self.warehouse.connection.sql(self._select()).to_arrow_reader(BATCH_ROWS // (1 + width // 64)):
+        for batch in self.warehouse.connection.sql(self._select()).to_arrow_reader(BATCH_ROWS // (1 + width // 64)):
+            record = Record({name: batch[name].to_numpy() for name in batch.schema.names}, first_row)
             if fits:
-                held.append((record, first_row))
-            yield record, first_row
-            first_row += len(record)
+                held.append(record)
+            yield record
+            first_row += len(batch)
         if first_row != self.design.rows:
             raise RuntimeError("The input changed while it was being read. Run again once it is written.")
         self._held = held if fits else None
 
-    def run(self, label: str, work: Callable[[Batch], None], *, sort_by_group: bool = False) -> None:
-        """One pass over the rows. `work` is called from several threads."""
-
-        def counted(stretch: tuple[pa.RecordBatch, int]) -> int:
-            record, first_row = stretch
-            work(Batch(self, record, first_row, sort_by_group=sort_by_group))
-            return len(record)
-
-        with progress(label, self.design.rows, " rows") as advance:
-            for done in self.warehouse.allowance.map(counted, self._records()):
-                advance(done)
+    def quantiles(self, column: str, shares: list[float], every: int) -> list[float] | None:
+        select = filled("regressor_quantiles", regressor=quoted(column), every=str(every), quantiles=str(shares))
+        ((found,),) = self.warehouse.rows(select)
+        return found

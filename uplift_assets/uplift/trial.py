@@ -89,7 +89,7 @@ class Trial:
             cost=design.rates[:, None] * basis_level + design.fixed_costs[:, None],
             promised={
                 name: Points(*(divide(sums[parts.promised(what, name)], weight) for what in Points._fields))
-                for name, model in study.models.items()
-                if model.promises
+                for name in study.models
+                if parts.promised("value", name) in sums
             },
         )

@@ -6,8 +6,8 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from uplift_assets.errors import InputError, listing
-from uplift_assets.inputs.draft.guesses import Guesses, guess
+from uplift_assets.errors import InputError
+from uplift_assets.inputs.draft.guesses import Guesses, Told, guess
 from uplift_assets.inputs.draft.profile import profile
 from uplift_assets.study.labels import arm_key
 
@@ -16,6 +16,11 @@ _MEANINGS = {
     "client": "intervals resample whole clients",
     "date": "arm shares are counted for each date",
     "fold": "out-of-fold predictions are ranked within their fold",
+    "sheet": "the one that is read",
+    "randomised_by": "each date has only one arm",
+    "propensity": "how likely the arm was",
+    "propensity_of": "it is the chance of being treated, in control's rows too",
+    "goal": "less of the objective is better",
     "arm": "the treatment that each row got",
     "control": "the arm that the others are measured against",
     "outcomes": "the first is the objective",
@@ -62,8 +67,9 @@ def _lines(guesses: Guesses, path: str) -> Iterator[str]:
     yield from (f"{key} = {_toml(value)}  # {_MEANINGS[key]}" for key, value in guesses.data.items())
     yield from (hint for key, hint in _HINTS.items() if key not in guesses.data)
     yield '# segments = ["city"]  # each value is also evaluated on its own'
-    if not guesses.is_forecast:
+    if not (guesses.is_forecast or "goal" in guesses.data):
         yield '# goal = "minimise"  # if less of the objective is better, as with churn'
+    if not guesses.is_forecast:
         yield from ["", *_cost(guesses)[0]]
     yield from ["", "# The first model is the baseline."]
     for name, settings in guesses.models.items():
@@ -81,17 +87,22 @@ def _lines(guesses: Guesses, path: str) -> Iterator[str]:
     yield "# min_gain = 0.0  # the least improvement that is worth a release"
 
 
-def draft_study(data: str, folder: Path) -> tuple[str, list[str]]:
-    """The text of a study to be saved in `folder`, and what was guessed."""
-    columns = profile(data)
-    guesses = guess(columns)
-    if not (guesses.is_forecast or guesses.data.get("outcomes")):
-        raise InputError(
-            f"{data}: among {listing(column.name for column in columns)} there seems to be neither an arm with a "
-            "numeric outcome nor a value with its forecasts. Write the study by hand, from docs/study.md."
-        )
-    path = data if "://" in data or os.path.isabs(data) else Path(os.path.relpath(data, folder)).as_posix()
+def _as_saved(data: str, folder: Path) -> str:
+    """Relative to the study, unless it was given in full or is on another drive."""
+    if "://" in data or os.path.isabs(data) or Path(data).absolute().drive != folder.drive:
+        return data
+    return Path(os.path.relpath(data, folder)).as_posix()
+
+
+def draft_study(data: str, folder: Path, told: Told) -> tuple[str, list[str]]:
+    """The text of a study to be saved in `folder`, and what was found."""
+    guesses, path = guess(profile(data, told.sheet), told), _as_saved(data, folder)
+    guesses.data |= {"sheet": told.sheet} if told.sheet else {}
     said = [f"{key}: {value if isinstance(value, str) else ', '.join(value)}" for key, value in guesses.data.items()]
+    if guesses.questions:
+        known = [f"Found so far: {'; '.join(said)}."] if said else []
+        lines = [f"{data} does not show all that a study needs, so none is written yet.", *guesses.questions, *known]
+        raise InputError("\n  ".join(lines))
     for at, (name, settings) in enumerate(guesses.models.items()):
         sources = "; ".join(f"{' '.join(key)} in {column}" for key, column in settings.items())
         said.append(f"model {name}: {sources}" if at else f"model {name} (the baseline): {sources}")
@@ -101,4 +112,5 @@ def draft_study(data: str, folder: Path) -> tuple[str, list[str]]:
         said.append("client: none found, so each row counts as its own client")
     if not guesses.models:
         said.append("models: no predictions found. Without [models], `evaluate` reads out the arms' effects.")
+    said += guesses.notes
     return "\n".join(_lines(guesses, path)) + "\n", said

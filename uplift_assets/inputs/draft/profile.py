@@ -1,59 +1,95 @@
 """A first look at every column of a file that has no study yet."""
 
 from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
 
 from uplift_assets.errors import InputError
 from uplift_assets.inputs.failures import reading_errors
 from uplift_assets.inputs.fields import Field
 from uplift_assets.inputs.tables import Source, read_parts, read_table, source_files
 from uplift_assets.study import Study, limits
-from uplift_assets.study.labels import MISSING, name_key
+from uplift_assets.study.labels import MISSING, arm_key, name_key, tidy_label
 from uplift_assets.study.sections import Data
-from uplift_assets.warehouse.database import literal, open_warehouse
+from uplift_assets.warehouse.database import Warehouse, literal, open_warehouse
 from uplift_assets.warehouse.resources import Allowance
 
-_SAMPLE_ROWS = 200_000
-_DATE = r"\s*\d{1,4}[-/.年 ]\w{1,9}[-/.月 ]\d{1,4}.*"
+_SAMPLE_CELLS, _SAMPLE_ROWS = 4_000_000, 200_000
+_DATE = r"(\d{1,4}[-/.年 ]\w{1,9}[-/.月 ]\d{1,4})(?:[ T日].*)?"
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Column:
+    """Of a sample of the rows, but for `is_unique`."""
+
     name: str
+    code: np.ndarray  # each row's place among `values`, or −1 where it is empty
+    values: list[str]
+    numbers: np.ndarray | None  # with NaN for what is missing; None unless it holds numbers
     is_unique: bool
-    is_date: bool
-    mean: float | None  # None unless it holds numbers
-    values: dict[str, int]  # with their counts; empty if there are too many to be arms
+
+    @cached_property
+    def labels(self) -> list[str]:
+        """One for each arm that it would give, in order. Empty if there are too many."""
+        found = {arm_key(value): tidy_label(value) for value in self.values[: 10 * limits.ARMS]}
+        labels = [label for key, label in found.items() if key not in MISSING]
+        return sorted(labels, key=lambda label: (len(label), label)) if len(labels) <= limits.ARMS else []
+
+    @cached_property
+    def arm_index(self) -> np.ndarray:
+        """Each row's place among `labels`, or −1."""
+        keys = {arm_key(label): at for at, label in enumerate(self.labels)}
+        return np.array([*(keys.get(arm_key(value), -1) for value in self.values), -1])[self.code]
+
+    @property
+    def mean(self) -> float:
+        return np.nan if self.numbers is None else float(np.nanmean(self.numbers))
+
+    @property
+    def has_gaps(self) -> bool:
+        return bool((self.code < 0).any() if self.numbers is None else np.isnan(self.numbers).any())
+
+    @property
+    def is_whole(self) -> bool:
+        """Text, or numbers with no fraction, as an id is."""
+        return self.numbers is None or not np.nan_to_num(self.numbers % 1).any()
+
+    @cached_property
+    def days(self) -> np.ndarray | None:
+        """A number for each row's day, if it holds dates."""
+        if not self.values or pd.Series(self.values[:200]).str.fullmatch(_DATE).mean() <= 0.9:
+            return None
+        return np.append(pd.factorize(pd.Series(self.values).str.extract(_DATE)[0])[0], -1)[self.code]
 
 
-def profile(path: str) -> list[Column]:
-    blank = Study.model_construct(data=Data(), models={})
+def _column(warehouse: Warehouse, whole: str, name: str, cell: str) -> Column:
+    number = f"read_number({cell}, false, {literal(list(MISSING))})"
+    cells = warehouse.arrow(f"select nullif(trim({cell}), '') as text, {number} as number from sampled")
+    coded, numbers = cells["text"].combine_chunks().dictionary_encode(), cells["number"].to_numpy()
+    holds_numbers = np.isfinite(numbers).any() and np.isinf(numbers).sum() < 0.1 * np.isfinite(numbers).sum()
+    is_unique = len(coded.dictionary) == len(coded)
+    return Column(
+        name,
+        code=coded.indices.fill_null(-1).to_numpy(),
+        values=coded.dictionary.to_pylist(),
+        numbers=np.where(np.isfinite(numbers), numbers, np.nan) if holds_numbers else None,
+        is_unique=is_unique and warehouse.rows(f"select count(distinct {cell}) = count(*) from {whole}")[0][0],
+    )
+
+
+def profile(path: str, sheet: str | None = None) -> list[Column]:
+    blank = Study.model_construct(data=Data(sheet=sheet), models={})
     source = Source("DATA", [path])
     with open_warehouse(Allowance.of(blank.resources)) as warehouse, reading_errors(path):
         part = next(read_parts(warehouse, blank, source, source_files(blank, source), []))
         header = [*part.header, *part.partitions[0]]
         names = list({name_key(name): name.strip() for name in header if name.strip()}.values())
-        table = read_table(
-            warehouse, blank, source, [Field(f"c{at}", name, "arm", "") for at, name in enumerate(names)]
-        )
-        warehouse.define(
-            "sampled", f"from {table.view} using sample reservoir({_SAMPLE_ROWS} rows) repeatable (0)", keep=True
-        )
-        if not warehouse.rows("select 1 from sampled limit 1"):
+        fields = [Field(f"c{at}", name, "arm", "") for at, name in enumerate(names)]
+        table, size = read_table(warehouse, blank, source, fields), min(_SAMPLE_CELLS // len(header), _SAMPLE_ROWS)
+        warehouse.define("sampled", f"from {table.view} using sample reservoir({size} rows) repeatable (0)", keep=True)
+        if not warehouse.count("sampled"):
             raise InputError(f"{path} has no rows.")
         warehouse.need_macros("numbers")
-        missing, columns = literal(list(MISSING)), []
-        for at, name in enumerate(names):
-            number = f"read_number(c{at}, false, {missing})"
-            ((is_unique, is_date, is_number, mean),) = warehouse.rows(
-                f"select count(distinct c{at}) = count(*), "
-                f"avg(regexp_full_match(c{at}, {literal(_DATE)})::integer) > 0.9, "
-                f"avg(isfinite(number)::integer) > 0.9, avg(if(isfinite(number), number, null)) "
-                f"from (select c{at}, {number} as number from sampled)"
-            )
-            values = warehouse.rows(
-                f"select trim(c{at}), count(*) from sampled where trim(c{at}) <> '' group by 1 order by 2 desc, 1 "
-                f"limit {limits.ARMS + 1}"
-            )
-            few = dict(values) if len(values) <= limits.ARMS else {}
-            columns.append(Column(name, is_unique, bool(is_date), mean if is_number else None, few))
-        return columns
+        return [_column(warehouse, table.view, field.source, field.name) for field in fields]

@@ -10,6 +10,8 @@ from uplift_assets.totals.sums import Key
 from uplift_assets.uplift import parts
 from uplift_assets.uplift.trial import Trial
 
+_MEANINGS = {"own_arm": "the chance of the arm that each row got", "treatment": "the chance of being treated"}
+
 
 def _runs_the_same_way_in_both_arms(trial: Trial) -> bool:
     """The chance of a row's own arm runs opposite ways in the two, and so should its link with the outcome."""
@@ -27,6 +29,8 @@ def judge(trial: Trial) -> Iterator[Finding]:
     if Key(parts.AS_GIVEN) not in sums:
         yield Finding("not_assessable", "With several treated arms, `overlap` judges the column.")
         return
+    column, taken = study.data.propensity, study.data.propensity_of or "own_arm"
+    (other,) = set(_MEANINGS) - {taken}
     fits, other_fits = (
         upper_tail(trial.groups.as_drawn(sums[Key(part)].by_group[:, 0]))
         for part in (parts.AS_GIVEN, parts.AS_CHANCE_OF_TREATMENT)
@@ -35,18 +39,15 @@ def judge(trial: Trial) -> Iterator[Finding]:
     # Near one half both readings can balance the arms, and only the outcome tells them apart.
     the_other_fits_too = other_fits > max(0.001, fits / 1000)
     if only_the_other_fits or (the_other_fits_too and _runs_the_same_way_in_both_arms(trial)):
-        detail = (
-            f"{study.data.propensity!r} holds the chance of being treated, and data.propensity needs the chance of the "
-            f"arm that each row got. In the rows of {trial.design.arms[0]!r}, give 1 minus that value."
-        )
+        detail = f'{column!r} holds {_MEANINGS[other]}, not {_MEANINGS[taken]}. Set data.propensity_of = "{other}".'
         yield Finding("fail", detail, fits, alpha)
     else:
-        yield Finding("pass", f"Nothing shows that {study.data.propensity!r} is the chance of being treated.")
+        yield Finding("pass", f"Nothing shows that {column!r} is {_MEANINGS[other]}.")
 
 
 CHECK = Check(
     "propensity",
-    "Does the column hold the chance of the arm that each row got?",
+    "Does the column hold the chance that the study takes it for?",
     on=parts.RANKED_TOTALS,
     judge=judge,
     applies=lambda study: study.data.propensity,

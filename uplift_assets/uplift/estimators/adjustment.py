@@ -5,6 +5,7 @@ from threading import Lock
 import numpy as np
 
 from uplift_assets.stats.compiled import kernel
+from uplift_assets.totals.clients import client_column
 from uplift_assets.uplift.batches import Batch, Stream
 from uplift_assets.uplift.columns import Columns
 from uplift_assets.uplift.estimators.scores import Predictor
@@ -83,7 +84,8 @@ class LeastSquares:
         pool, ipw_weight = self._pool(batch), batch.weight / batch.propensity()
         if self._watch:
             self._watch.look_at(batch)
-        self._has_group[batch.arm, batch.groups_among(_FINE_GROUPS)] = True
+        if client_column(self._design.study):
+            self._has_group[batch.arm, batch.groups_among(_FINE_GROUPS)] = True
         with self._lock:
             if not len(self._centre):  # any typical values will do: centring only saves precision
                 self._centre = np.median(pool[:, :101], axis=1)

@@ -9,7 +9,6 @@ from typing import NamedTuple
 import numpy as np
 
 from uplift_assets.uplift.batches import Batch, Stream
-from uplift_assets.warehouse.database import filled, quoted
 
 QUANTILES = [0.02, 0.5, 0.98]
 _SAMPLE_ROWS, _GLIMPSE_ROWS = 200_000, 2000
@@ -59,8 +58,7 @@ class WildValues:
         """Those that some value crosses."""
         stream, fences = self._stream, []
         for line in (fence.line for fence in self._first_fences if self._is_crossed(fence)):
-            column, every = quoted(stream.columns.names[line] or ""), 1 + stream.design.rows // _SAMPLE_ROWS
-            select = filled("regressor_quantiles", regressor=column, every=str(every), quantiles=str(QUANTILES))
-            ((quantiles,),) = stream.warehouse.rows(select)
+            column, every = stream.columns.names[line] or "", 1 + stream.design.rows // _SAMPLE_ROWS
+            quantiles = stream.quantiles(column, QUANTILES, every)
             fences += [Fence.around(line, quantiles, stream.design.rows)] if quantiles else []
         return list(filter(self._is_crossed, fences))

@@ -63,9 +63,9 @@ def metric(of: type[Subject], better: Literal["higher", "lower"] | None, **trait
     return define
 
 
-def statistics_of(subject: Subject) -> Iterator[Statistic]:
+def statistics_of(subject: Subject, only: str | None = None) -> Iterator[Statistic]:
     for compute in _BY_SUBJECT[type(subject)]:
-        found = compute(subject)
+        found = compute(subject) if only in (None, compute.__name__) else None
         if found is not None:
             values, if_null, divisor = found if isinstance(found, Value) else Value(found)
             measure = Measure(compute.__name__, subject.outcome, subject.arm, subject.axis, subject.at)

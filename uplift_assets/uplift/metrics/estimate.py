@@ -22,7 +22,7 @@ from uplift_assets.uplift.metrics.spending import read_spending
 from uplift_assets.uplift.trial import Trial
 from uplift_assets.warehouse.resources import Allowance, one_blas_thread
 
-_READERS = {
+READERS = {
     parts.NEIGHBOURS: read_neighbours,
     parts.QINI: read_qini,
     parts.TOC: read_toc,
@@ -37,12 +37,12 @@ def _measured(read: Callable[[], Iterable[Finds]]) -> list[Statistic | Curve]:
 
 def estimate(trial: Trial) -> Findings:
     def read_part(key: Key) -> Iterable[Finds]:
-        return _READERS[key.part](resampled, key, trial.totals.sums[key])
+        return READERS[key.part](resampled, key, trial.totals.sums[key])
 
     with one_blas_thread():
         resampled = Resampled(trial)
         jobs: list[Callable[[], Iterable[Finds]]] = [partial(read, resampled) for read in (read_effects, read_spending)]
-        jobs += [partial(read_part, key) for key in trial.totals.sums if key.part in _READERS]
+        jobs += [partial(read_part, key) for key in trial.totals.sums if key.part in READERS]
         found = [each for part in Allowance.of(trial.study.resources).map(_measured, jobs) for each in part]
     statistics = [each for each in found if isinstance(each, Statistic)]
     statistics += list(_means_over_arms(trial.design, statistics))

@@ -130,16 +130,18 @@ def _overall_policy(reader: Reader, own: Reading, limit: Limit) -> Iterator[Subj
         yield ArmOfPolicy(**_labels(reading, limit), arm=arm, share=share)
 
 
+def read_limit(reader: Reader, path: Path, limit: Limit) -> Iterator[Subject]:
+    reading, flat = reader.read(path, limit), None
+    if path.model != "flat" and limit not in (BEST, AS_IT_STANDS):
+        flat = reader.flat.at(reader.place(reader.flat, limit))
+    yield CostAtLimit(**_labels(reading, limit), reading=reading)
+    for outcome in reader.study.reported:
+        yield GainAtLimit(**_labels(reading, limit), outcome=outcome, design=reader.design, reading=reading, flat=flat)
+    yield from _overall_policy(reader, reading, limit)
+
+
 def read_limits(reader: Reader, by_roi: Path) -> Iterator[Subject]:
     study, model = reader.study, by_roi.model
     for limit in [*study.readings, AS_IT_STANDS] if study.is_rule(model) else study.readings:
         path = by_roi if reader.order(model, limit) == parts.BY_ROI else reader.path(model, limit)
-        reading, flat = reader.read(path, limit), None
-        if model != "flat" and limit not in (BEST, AS_IT_STANDS):
-            flat = reader.flat.at(reader.place(reader.flat, limit))
-        yield CostAtLimit(**_labels(reading, limit), reading=reading)
-        for outcome in study.reported:
-            yield GainAtLimit(
-                **_labels(reading, limit), outcome=outcome, design=reader.design, reading=reading, flat=flat
-            )
-        yield from _overall_policy(reader, reading, limit)
+        yield from read_limit(reader, path, limit)

@@ -42,6 +42,7 @@ class QiniCurve(Subject):
     share: np.ndarray  # of the rows, best first
     qini: np.ndarray  # the extra outcome among those of them that were treated
     uplift: np.ndarray  # the same if all of them had been
+    rows: np.ndarray  # of the two arms
     tolerance: float
 
 
@@ -89,6 +90,13 @@ def uplift_at(top: TopShare) -> np.ndarray:
     return divide(top.extra_outcome, top.rows)
 
 
+def top_share(curve: QiniCurve, top: float) -> TopShare:
+    extra, rows = first_exceeding(curve.share, top).read(curve.uplift), top * curve.rows
+    return TopShare(
+        model=curve.model, outcome=curve.outcome, arm=curve.arm, axis="top", at=top, extra_outcome=extra, rows=rows
+    )
+
+
 def read_qini(trial: Resampled, key: Key, sums: Sums) -> Iterator[Finds]:
     assert key.model and key.arm and sums.thresholds is not None
     model, arm, outcome = key.model, key.arm, trial.study.objective
@@ -101,15 +109,12 @@ def read_qini(trial: Resampled, key: Key, sums: Sums) -> Iterator[Finds]:
         share=divide(rows, rows[-1]),
         qini=change * pair["treated_rows"],
         uplift=change * rows,
+        rows=rows[-1],
         tolerance=trial.design.tolerance(outcome) * rows[-1, 0],
     )
     yield curve
     places = {depth: first_exceeding(curve.share, depth) for depth in _DECILES.round(1)}
-    for top in _TOPS:
-        extra = places[top].read(curve.uplift)
-        yield TopShare(
-            model=model, outcome=outcome, arm=arm, axis="top", at=top, extra_outcome=extra, rows=top * rows[-1]
-        )
+    yield from (top_share(curve, top) for top in _TOPS)
     labels = {"outcome": outcome, "arm": arm, "threshold": np.append(np.nan, sums.thresholds)}
     yield trial.curve(model, "qini", curve.share, curve.qini, **labels)
     yield trial.curve(model, "uplift", curve.share, curve.uplift, **labels)

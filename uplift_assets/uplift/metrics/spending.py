@@ -48,7 +48,7 @@ def ras_aucc_line(path: AllBudgets) -> Value | None:
     return None if path.model == "flat" else over_total(over_line, path.dearest_effect, path.tolerance)
 
 
-def _all_budgets(trial: Resampled, path: Path, flat: Path) -> Iterator[Subject]:
+def all_budgets(trial: Resampled, path: Path, flat: Path) -> Iterator[Subject]:
     end = budget_range(trial.design, flat)
     own_weights, flat_weights = (clipped_weights(each.cost - flat.cost[0], end) for each in (path, flat))
     for outcome in trial.study.reported:
@@ -116,7 +116,7 @@ def read_spending(trial: Resampled) -> Iterator[Finds]:
     for model in [*study.without_a_model, *study.models]:
         path = reader.path(model)
         if not study.is_rule(model):
-            yield from _all_budgets(trial, path, reader.flat)
+            yield from all_budgets(trial, path, reader.flat)
         yield from read_limits(reader, path)
         yield from _curves(trial, path)
         gains[model] = _gains_on_grid(trial, path, grid)

@@ -50,7 +50,10 @@ def _trial_columns(study: Study, rows: Rows, columns: Columns, caps: dict[str, s
     }
     index = others["arm_index"]
     others |= {f"in_arm:{arm_key(label)}": f"{index} = {at}" for at, label in enumerate(rows.arms.labels)}
-    return others | ({"propensity": "propensity"} if study.data.propensity else {})
+    if study.data.propensity:
+        in_control = "1 - propensity" if study.data.propensity_of == "treatment" else "propensity"
+        others["propensity"] = f"if({index} = 0, {in_control}, propensity)"
+    return others
 
 
 def _chosen(study: Study, rows: Rows, selection: Selection) -> str:

@@ -9,18 +9,19 @@ from uplift_assets.totals.sums import SIZES, Sums
 from uplift_assets.uplift import parts
 from uplift_assets.uplift.design import Design
 from uplift_assets.uplift.estimators.scores import Scored
+from uplift_assets.uplift.totals.rankings import Shape
 
 
 class LevelTally:
-    def __init__(self, design: Design, groups: int, days: int) -> None:
+    def __init__(self, design: Design, shape: Shape) -> None:
         study = design.study
         self._study, self._lock = study, Lock()
-        self._models = [name for name, model in study.models.items() if model.promises]
+        self._models = [name for name, model in study.models.items() if model.promises and not shape.is_bare]
         self._least_propensity = study.checks.overlap * design.by_arm("weight") / design.by_arm("weight").sum()
         quantities = ["weight", "ipw_weight", "starved_weight", "noise", *map(parts.score, study.summed)]
         quantities += [parts.promised(what, model) for model in self._models for what in ("value", "cost")]
         self._levels, self._day_of_cell = (
-            Sums.zeros(quantities, groups, len(design.arms), days),
+            Sums.zeros(quantities, shape.groups, len(design.arms), shape.days),
             design.index_of_cell("date"),
         )
         weight = slice(0, 1)  # a view, so it grows with the levels

@@ -35,27 +35,28 @@ def _learner(stream: Stream) -> Learner:
     if study.data.design == "observational":
         from uplift_assets.uplift.estimators.observational import CrossFitted  # needs an optional package
 
-        return CrossFitted(stream.design, stream.columns, stream.warehouse.allowance)
+        return CrossFitted(stream.design, stream.columns, stream.allowance)
     return LeastSquares(stream) if study.estimate.estimator == "adjusted" else NoAdjustment()
 
 
-def first_pass(stream: Stream, overall_cuts: Mapping[Key, Cuts]) -> Learnt:
+def first_pass(stream: Stream, shape: Shape, overall_cuts: Mapping[Key, Cuts]) -> Learnt:
     """A segment is given the cuts of all rows, to be summed between those too."""
-    learner, sample = _learner(stream), PredictionSample(stream)
+    learner, sample = _learner(stream), PredictionSample(stream) if shape.is_audited else None
     surveys = {ranking: Survey(ranking, stream.folds) for ranking in rankings_for(stream.design)}
 
     def look_at(batch: Batch) -> None:
         learner.learn(batch)
-        sample.add(batch)
+        if sample:
+            sample.add(batch)
         for survey in surveys.values():
             survey.add(batch)
 
     stream.run("Choosing cuts", look_at)
-    cuts = dict(zip(surveys, stream.warehouse.allowance.map(Survey.cuts, surveys.values()), strict=True))
+    cuts = dict(zip(surveys, stream.allowance.map(Survey.cuts, surveys.values()), strict=True))
     for ranking in surveys:
         if isinstance(ranking, HullRanking) and (shared := overall_cuts.get(ranking.key(parts.RAS))):
             cuts[HullRanking(stream.design, ranking.model, ranking.order._replace(is_overall=True))] = shared
-    return Learnt(learner.fit(), cuts, sample.values())
+    return Learnt(learner.fit(), cuts, sample.values() if sample else {})
 
 
 def _audits(design: Design, samples: dict[str | None, np.ndarray], groups: int) -> Iterator[Audit]:
@@ -75,14 +76,14 @@ def summing_passes(stream: Stream, learnt: Learnt, shape: Shape) -> Iterator[tup
     for ranking, cuts in learnt.cuts.items():
         tally = Tally(cuts, ranking.zeros(cuts, shape), Lock())
         size = sum(sums.by_group.nbytes for each in [tally, *tallies.values()] for sums in each.sums.values())
-        if tallies and size > stream.warehouse.allowance.memory * 2 // 5:
+        if tallies and size > stream.allowance.memory * 2 // 5:
             yield from (
                 (key, _on_disk(sums)) for key, sums in _summing_pass(stream, learnt.predict, shape, tallies, [])
             )
             tallies = {}
         tallies[ranking] = tally
     others: list[Audit] = [
-        LevelTally(stream.design, shape.groups, shape.days),
+        LevelTally(stream.design, shape),
         *_audits(stream.design, learnt.samples, shape.groups),
     ]
     yield from _summing_pass(stream, learnt.predict, shape, tallies, others)

@@ -11,7 +11,7 @@ from uplift_assets.totals.clients import FOLLOWED_PER_ORDER, Clients, client_col
 from uplift_assets.totals.segments import Aggregates, Selection, refuse_too_many_days
 from uplift_assets.totals.sums import NothingToEvaluate, Scope, SegmentTotals
 from uplift_assets.uplift import parts
-from uplift_assets.uplift.batches import Stream, row_hashes
+from uplift_assets.uplift.batches import QueryStream, row_hashes
 from uplift_assets.uplift.design import Design
 from uplift_assets.uplift.totals.aggregates import TOO_MANY_CELLS, define_trial, find_folds, sum_by_arm
 from uplift_assets.uplift.totals.audits.clients import audit_clients
@@ -46,11 +46,11 @@ def add(study: Study, rows: Rows, selection: Selection, aggregates: Aggregates) 
     else:
         clients = _follow_rows(warehouse, design)
 
-    stream = Stream(warehouse, design, columns, clients, cell_hashes, max(len(folds), 1))
+    stream = QueryStream(warehouse, design, columns, clients, cell_hashes, max(len(folds), 1))
     days = design.days if study.estimate.replicates and study.data.randomised_by != "date" else []
     shape = Shape(len(clients.groups), len(clients.groups) if study.estimate.replicates else 1, len(days), not overall)
-    learnt = first_pass(stream, overall.cuts if overall else {})
-    sums = dict(summing_passes(stream, learnt._replace(samples={}) if overall else learnt, shape))
+    learnt = first_pass(stream, shape, overall.cuts if overall else {})
+    sums = dict(summing_passes(stream, learnt, shape))
     if not overall and has_client_audit(study):
         client_tables, client_sums = audit_clients(stream, client_totals)
         tables, sums = tables | client_tables, sums | client_sums

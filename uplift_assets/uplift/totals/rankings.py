@@ -30,6 +30,7 @@ class Shape(NamedTuple):
     ranked_groups: int  # 1 without replicates, which leaves room for a cut at every key
     days: int
     is_audited: bool  # checks and plans are for all rows only
+    is_bare: bool = False  # only what is measured along the curve: no promises, and nothing for a check
 
 
 class Places(NamedTuple):
@@ -107,6 +108,8 @@ class HullRanking(Ranking):
             parts.RAS: _by_cut(measured, shape.ranked_groups, cuts, shape.days),
             parts.ARM_MIX: Sums.zeros([parts.of_arm("into", arm) for arm in arms], 1, len(cuts)),
         }
+        if shape.is_bare:
+            return sums
         if self.order == parts.BY_ROI:
             balance = [name for step in parts.STEPS for name in [*(parts.of_arm(step, arm) for arm in arms), step]]
             sums[parts.BALANCE] = Sums.zeros(balance, shape.groups, BANDS)

@@ -10,14 +10,14 @@ from uplift_assets.stats.keys import round_keys
 from uplift_assets.stats.ranks import Ranks
 from uplift_assets.totals.sums import Key, Sums
 from uplift_assets.uplift import parts
-from uplift_assets.uplift.batches import Stream
+from uplift_assets.uplift.batches import QueryStream
 from uplift_assets.warehouse.database import filled, quoted
 
 _MOST_CLIENTS = 2_000_000  # beyond that, a sample of them is enough
 _STRAYS = 0.01  # of the clients may stand in several arms, where all are meant to keep to one
 
 
-def audit_clients(stream: Stream, client_totals: str) -> tuple[dict[str, pa.Table], dict[Key, Sums]]:
+def audit_clients(stream: QueryStream, client_totals: str) -> tuple[dict[str, pa.Table], dict[Key, Sums]]:
     """Rows are read again only where most clients keep to one arm."""
     warehouse, design = stream.warehouse, stream.design
     summary = warehouse.arrow(filled("client_summary", client_totals=client_totals))
@@ -46,7 +46,7 @@ def audit_clients(stream: Stream, client_totals: str) -> tuple[dict[str, pa.Tabl
     return tables, {Key(parts.SIZES_BY_ARM, model): _size_contrasts(stream, each, model) for model in models}
 
 
-def _score(stream: Stream, model: str | None) -> str:
+def _score(stream: QueryStream, model: str | None) -> str:
     """The mean predicted uplift over the treated arms, in SQL."""
     if model is None:
         return "0"
@@ -62,7 +62,7 @@ def _centring(first_cell: np.ndarray, weight: np.ndarray) -> Callable[[np.ndarra
     return lambda values: values - (np.bincount(first_cell, weight * values) / totals)[first_cell]
 
 
-def _size_contrasts(stream: Stream, clients: pa.Table, model: str | None) -> Sums:
+def _size_contrasts(stream: QueryStream, clients: pa.Table, model: str | None) -> Sums:
     """(In the arm − its share) × what a draw cannot affect. Each is 0 on average unless the arm creates rows."""
     design, column = stream.design, {name: clients[name].to_numpy() for name in clients.column_names}
     weight, score = column["inverse_propensity"], round_keys(column[f"score:{model}"].copy())

@@ -1,0 +1,1 @@
+"""For notebooks and training loops: one number from arrays, a scorer, and out-of-fold predictions."""
