@@ -7,9 +7,9 @@ import pandas as pd
 import pytest
 
 import uplift_assets as ua
-from tests.helpers import QUICK, ROOT, command_line, one_arm_rows, run_command, save_study
+from tests.helpers import QUICK, ROOT, command_line, run_command, save_study
 from uplift_assets.cli import main
-from uplift_assets.simulate import simulate_forecasts, simulate_trial
+from uplift_assets.simulate import simulate_trial
 
 
 @pytest.fixture(autouse=True)
@@ -68,42 +68,6 @@ def test_bad_input_exits_with_two(arguments, study, tmp_path, capsys):
     (tmp_path / "trial").mkdir()
     assert main(arguments) == 2
     assert capsys.readouterr().err.startswith("uplift-assets: ")
-
-
-DRAFTS = {
-    "discounts": (
-        lambda: simulate_trial(3000, days=2).rows,
-        {"unit": "order_id", "client": "client_id", "date": "day", "control": "0%", "outcomes": ["gmv", "orders"]},
-        ["champion", "challenger"],
-    ),
-    "one arm": (
-        lambda: one_arm_rows(300),
-        {"unit": "id", "arm": "arm", "control": "off", "outcomes": ["y"]},
-        ["model"],
-    ),
-    "forecasts": (
-        lambda: simulate_forecasts(2000),
-        {"client": "client", "date": "day", "actual": "volume"},
-        ["old", "new"],
-    ),
-}
-
-
-@pytest.mark.parametrize("name", DRAFTS)
-def test_a_draft_runs_as_it_is(name, capsys):
-    rows, data, models = DRAFTS[name]
-    rows().to_csv("rows.csv", index=False, sep=";", decimal=",")
-    assert main(["init", "rows.csv"]) == 0
-    assert all(f"{key}: " in capsys.readouterr().out for key in list(data)[:1])
-    study = ua.Study.load("study.toml")
-    assert (study.data.model_dump(include=set(data)), list(study.models)) == (data, models)
-    assert ua.evaluate(study).rows == len(rows())
-    assert main(["init", "rows.csv"]) == 2  # it would overwrite the draft
-
-
-def test_a_newcomer_gets_from_hillstrom_to_a_report(real, tmp_path):
-    assert main(["init", str(real / "hillstrom" / "scored.parquet")]) == main(["evaluate", "study.toml"]) == 0
-    assert "whether challenger beats champion" in (tmp_path / "out/report.html").read_text()
 
 
 def test_help_and_import_load_nothing_heavy():

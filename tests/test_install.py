@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pandas as pd
@@ -39,14 +40,12 @@ def find_python(version):
     pytest.skip(f"no Python {version}")
 
 
-def install(folder, version, requirement):
+def install(folder, version, requirement, versions=("-c", ROOT / "constraints.txt")):
     uv, python = BIN / "uv", folder / "venv/bin/python"
     subprocess.run(
         [uv, "venv", "-q", "--no-python-downloads", "--python", find_python(version), folder / "venv"], check=True
     )
-    subprocess.run(
-        [uv, "pip", "install", "-q", "--python", python, "-c", ROOT / "constraints.txt", requirement], check=True
-    )
+    subprocess.run([uv, "pip", "install", "-q", "--python", python, *versions, requirement], check=True)
     (next(folder.glob("venv/lib/*/site-packages")) / "sitecustomize.py").write_text(NO_NETWORK)
     return [folder / "venv/bin/uplift-assets"]
 
@@ -59,6 +58,8 @@ def run_demo(program, folder):
     assert "Warning" not in done.stderr
     assert Path(done.stdout.split("Report: ")[1].splitlines()[0]).stat().st_size < 8e6
     assert len(list(folder.glob("demo/results/*/last_7d/metrics/*.parquet"))) == 14
+    size = lambda name: sum(path.stat().st_size for path in folder.glob(f"demo/{name}/**/*") if path.is_file())  # noqa: E731
+    assert size("results") < 10 * size("trial")
     expected = ua.evaluate(folder / "demo/study.toml", start="2026-12-08", end="2026-12-14")
     for table in set(TABLES) - {"verdicts", "guardrails"}:
         stored = pd.read_parquet(folder / f"demo/results/ride_discounts/last_7d/{table}/2026-12-14.parquet")
@@ -72,13 +73,15 @@ def test_from_a_git_url_on_python_3_13(tmp_path):
     run_demo(install(tmp_path, "3.13", f"git+{ROOT.as_uri()}"), tmp_path)
 
 
-def test_from_a_wheel_on_python_3_11_and_in_the_ui(page, tmp_path):
+def test_from_a_wheel_with_the_lowest_versions_and_in_the_ui(page, tmp_path):
     program = [sys.executable, "-m", "uplift_assets"]
     if INSTALLS:
         subprocess.run(
             [BIN / "uv", "build", "-q", "--python", sys.executable, "-o", tmp_path / "dist", ROOT], check=True
         )
-        program = install(tmp_path, "3.11", next(tmp_path.glob("dist/*.whl")))
+        needs = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+        lowest = [need.split(",")[0].replace(">=", "==") for need in needs]
+        program = install(tmp_path, "3.11", next(tmp_path.glob("dist/*.whl")), lowest)
     env, port = run_demo(program, tmp_path), free_port()
     with running(
         [*program, "ui", "demo/study.toml", "--port", str(port)], tmp_path / "ui.log", cwd=tmp_path, env=env

@@ -130,6 +130,12 @@ def test_an_old_day_that_turns_bad_does_not_hold_the_verdict(done):
     assert done.due() == {3: {"last_2d/verdict"}}
 
 
+def test_an_earlier_window_whose_days_are_all_skipped_no_longer_counts(done):
+    done.change(data={"skip_dates": [day(1)]})
+    done.backfill()
+    assert done.stored("last_2d/verdicts", 3)[["since", "rows"]].iloc[0].tolist() == [str(day(2)), 1000]
+
+
 def test_after_a_change_of_budget_the_sensor_completes_a_new_verdict_and_leaves_the_old_ones(done):
     done.change(decision={"budgets": [0.5]})
     steps = [f"last_2d/{name}" for name in ("curves", "scores", "intervals", "replicates", "verdict")]

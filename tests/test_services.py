@@ -94,7 +94,7 @@ def test_two_celery_workers_give_the_same_tables_as_one_process(postgres, tmp_pa
     assert all("succeeded" in log.read_text() for log in logs)
     tables = [name for name in alone.written() if name.endswith(".parquet") and "history" not in name]
     tables = [name for name in tables if "client_totals" not in name]  # whose rows come in any order
-    assert len(tables) == 2 + 3 * 11  # the rows, the replicates, and the tables of the day and of each window
+    assert len(tables) == 2 + 3 * 10  # the rows, the replicates, and the tables of the day and of each window
     for name in tables:
         pd.testing.assert_frame_equal(
             pd.read_parquet(spread.store / name), pd.read_parquet(alone.store / name), rtol=1e-9

@@ -91,7 +91,7 @@ def simulate_trial(
     table: dict[str, Any] = {"order_id": np.arange(rows), "client_id": client}
     if days:
         table["day"] = np.datetime64(first_day, "s") + (np.arange(rows) * days // rows).astype("timedelta64[D]")
-    table["discount"] = pd.array(labels, dtype="str").take(arm)
+    table["discount"] = pd.Series(labels).array.take(arm)
     table["gmv"] = np.round(expected * random.gamma(8, 1 / 8, rows), 2)
     table["orders"] = random.poisson(expected / base)
     for name, noise in models.items():

@@ -94,12 +94,12 @@ def _extended_columns(frame: Extended, name: str) -> tuple[list[str], Callable[[
 
 def _from_pandas(values: pd.Series | pd.Index) -> pa.Array:
     if isinstance(values.dtype, pd.PeriodDtype | pd.IntervalDtype | pd.SparseDtype):
-        values = values.astype("str")
+        values = values.astype("string")
     try:
         # NaN already means missing, so floats need no scan for it.
         return _for_duckdb(pa.array(values.to_numpy() if values.dtype == "float64" else values))
     except (pa.ArrowException, OverflowError):  # Python objects of mixed types
-        return pa.array(values.astype(object).astype("str"))
+        return pa.array(values.astype(object).astype("string"))
 
 
 def _from_polars(values: Any) -> pa.Array:

@@ -208,7 +208,8 @@ class Graph:
         since, found = max(min(model.since or start for model in models), start), []
         while (first := self.dates(self.longest, day).first) and first > since:
             day = first - timedelta(1)
-            found.append(Node(self.longest, REPLICATES, day))
+            if set(self.own_days(self.longest, day)) - set(self.study.data.skip_dates):
+                found.append(Node(self.longest, REPLICATES, day))
         return found
 
     def parents(self, node: Node) -> list[Node]:

@@ -58,6 +58,8 @@ def _empty_note(day: Day) -> str:
 def publish_rows(graph: Graph, store: Store, day: Day) -> StoredRows:
     """A refused day keeps its stored rows, but nothing reads them while the refusal stands."""
     node, study = Node(DAY, ROWS, day), graph.study_on(DAY, day)
+    if day in graph.study.data.skip_dates:
+        raise NoRowsError(f"{day} is in data.skip_dates.")
     with store.lock(DAY.name, ROWS, day_name(day)):
         for _ in range(_TRIES):
             arrival = _arrival(graph, store, day)
@@ -88,8 +90,6 @@ def _arrival(graph: Graph, store: Store, day: Day) -> Arrival | None:
     study = graph.study
     if not study.data.query:
         return find_arrivals(graph, store).get(day)
-    if day in study.data.skip_dates:
-        return None
     if not (study.days_to_mature and day):
         return Arrival()
     known = find_arrivals(graph, store).get(day)

@@ -25,6 +25,7 @@ from uplift_assets.inputs.tables import Source, read_table
 from uplift_assets.study import Study
 from uplift_assets.uplift.batches import BATCH_ROWS
 from uplift_assets.uplift.columns import Columns, define_arm_rows, define_first_predictions
+from uplift_assets.uplift.policy.bare import are_bare_predictions, as_units
 from uplift_assets.uplift.policy.rule import Choice, Rule
 from uplift_assets.warehouse.database import Warehouse, filled, quoted, warehouse_for
 from uplift_assets.warehouse.progress import progress
@@ -120,6 +121,8 @@ def allocations(rule: Rule, units: Any, by: Sequence[str] = ()) -> Iterator[pa.R
 
 
 def allocate_to_frame(rule: Rule, units: Any, with_roi: bool) -> pd.DataFrame:
+    if are_bare_predictions(rule, units):
+        rule, units = as_units(rule, units)
     allocated = pa.Table.from_batches(allocations(rule, units), _SCHEMA).select(_written(with_roi).names).to_pandas()
     study = Study(**rule.study)
     unit = key_fields(study).get("unit")

@@ -68,6 +68,8 @@ class Policy(Rule):
     def allocate(self, units: Any, *, roi: bool = False) -> pd.DataFrame:
         """The columns `unit` and `arm`, for a frame or path of units with this model's predictions.
 
+        The predictions alone will do too, in any form that `score` takes.
+
         `roi` adds the predicted ROI of each unit's last step, or of its first if it takes none.
         """
         return allocate_to_frame(self, units, roi)
