@@ -21,6 +21,7 @@ from uplift_assets.uplift.trial import Trial
 # Out of fold, the arm shows a little by way of the other folds, and residuals add up to about one row's noise.
 _OUT_OF_FOLD_CAUTION = 10
 _LEAST_NOISE_OUT_OF_FOLD = 0.0005
+_ROWS_TO_MEMORISE = 200  # fewer may be an example without noise
 _SUSPICION = 6  # times the level of the tests, where the third sign shows
 _MOST_HEDGING = 0.08  # to reach it, an honest model must leave out effects that vary by a sixth of the noise
 
@@ -46,6 +47,13 @@ def _exact_despite_folds(residuals: dict[str, np.ndarray], rows: int) -> bool:
     return bool(
         np.sqrt(rows) * abs(total) < _LEAST_NOISE_OUT_OF_FOLD and by_own > -0.01 and residuals["residual"].any()
     )
+
+
+def _is_memorised(trial: Trial, residuals: dict[str, np.ndarray]) -> bool:
+    """As by a tree that is grown in full. No residual is left, so the other tests have nothing to go by."""
+    least, most = trial.design.ranges[trial.study.objective]
+    rounding = trial.design.rows * (1e-6 * (most - least)) ** 2
+    return trial.design.rows >= _ROWS_TO_MEMORISE and bool((residuals["residual"] ** 2).sum() < rounding)
 
 
 def _arm_shows(trial: Trial, model: str) -> float:
@@ -93,7 +101,7 @@ def _judge_model(trial: Trial, model: str) -> Finding:
         "Score the rows with a model that never saw them, or out of fold with data.fold set. If you are sure, set "
         f'models.{model}.fitted = "elsewhere" or "out_of_fold".'
     )
-    if is_exact or exact < alpha:
+    if is_exact or exact < alpha or any(_is_memorised(trial, each) for each in views):
         seen = f"{model}'s predictions match this trial's own outcomes more exactly than chance allows"
         or_else = "" if study.is_out_of_fold(model) else ", or out of fold with no data.fold"
         cause = f"It was fitted on these rows{or_else}."
