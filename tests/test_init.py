@@ -48,11 +48,12 @@ DRAFTS = {
     "forecasts": (simulate_forecasts(2000), {"client": "client", "date": "day", "actual": "volume"}, ["old", "new"]),
     "no predictions": (table(userid=IDS, past_revenue=AGE * 0.1), PLAIN | {"unit": "userid"}, []),
     "a repeated id": (table(id=IDS % 500, product_id=IDS % 40), PLAIN | {"unit": None, "client": "id"}, []),
+    "numbers that restart": (table(site=np.arange(ROWS) // 500, subject=np.arange(ROWS) % 500), {"client": None}, []),
     "whole stores": (table(store=IDS % 60, treatment=IDS % 2), {"client": "store"}, []),
     "a recommended arm": (table(recommended_treatment=(TAU > 1) * 1, uplift=TAU), PLAIN, ["model"]),
     "one by any name": (table(variant=labelled("control", "on", codes=(TAU > 1) * 1), uplift=TAU), PLAIN, ["model"]),
     "a flag of control": (table(treatment=None, is_control=TREATED), {"arm": "is_control", "control": "1"}, []),
-    "features": (table(credit_score=TAU, x_0=TAU + 4, x_1=TAU + 5, birth_date="1990-01-01"), {"date": None}, []),
+    "features": (table(credit_score=TAU, response_score=AGE, parent_sales=AGE, x_0=TAU + 4, x_1=TAU + 5, birth_date="1990-01-01"), PLAIN | {"date": None}, []),
     "churn": (table(revenue=None, churned=Y > 6), {"outcomes": ["churned"], "goal": "minimise"}, []),
     "the chance of the arm": (
         table(treatment=BY_CHANCE, propensity=np.where(BY_CHANCE, CHANCE, 1 - CHANCE)),

@@ -70,6 +70,19 @@ class ClassTransformation(BaseEstimator):
         return self.line_.predict(X[[self.feature]])
 
 
+class LikeEconML:
+    def fit(self, Y, T, *, X):
+        self.means_ = pd.Series(Y).groupby(T).mean()
+
+    def effect(self, X, T0, T1):
+        return np.full(len(X), self.means_[T1] - self.means_[T0])
+
+
+def test_econml_is_asked_for_effects_against_control_whichever_arm_sorts_first():
+    arm = ARM.replace({"control": "none"})
+    assert set(ua.cross_predict(LikeEconML(), X, (arm == "coupon") * 3, arm, control="none")["coupon"]) == {3}
+
+
 def test_searches_find_the_model_that_sees_the_effect():
     scorer = pickle.loads(pickle.dumps(ua.make_scorer(ARM, budget=0.5)))
     search = GridSearchCV(ClassTransformation(), {"feature": ["b", "a"]}, scoring=scorer, error_score="raise")

@@ -136,6 +136,8 @@ def _parse(file: File, rows: pa.NativeFile, width: int, delimiter: str, header_r
         cells = counted(row.actual_columns, "cell")
         problem = f"{file.url}: row {row.number + header_row:,} has {cells} and the header has {width}"
         cure = f"Mend or delete the row, put quotes around cells that hold {delimiter!r}, or set data.delimiter."
+        if (row.number, row.actual_columns) == (1, width + 1):
+            cure += " If R wrote the file, write it with row.names = FALSE."
         raise InputError(Fault(f"{problem}: {row.text[:80]!r}. {cure}", f"{problem}. {cure}")) from None
 
 

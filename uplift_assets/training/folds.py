@@ -91,23 +91,23 @@ def _one_for_each_arm(learner: Any, features: Any, y: Any, arm: Any, held_out: A
     return levels
 
 
-def _uplift_learner(learner: Any, features: Any, y: Any, arm: Any, held_out: Any) -> Any:
+def _uplift_learner(learner: Any, control: Any, features: Any, y: Any, arm: Any, held_out: Any) -> Any:
     """causalml's, scikit-uplift's and EconML's take the same things, under their own names."""
     fitted = _clone(learner)
     if "treatment" in signature(learner.fit).parameters:
         fitted.fit(X=features, y=np.asarray(y), treatment=np.asarray(arm))
     else:
         fitted.fit(np.asarray(y), np.asarray(arm), X=features)
-    return predicted_uplift(fitted, held_out)
+    return predicted_uplift(fitted, held_out, arm, control)
 
 
-def _as_function(learner: Any) -> FitAndPredict:
+def _as_function(learner: Any, control: Any) -> FitAndPredict:
     if isinstance(learner, type) or not (callable(learner) or hasattr(learner, "fit")):
         raise InputError("`learner` must be an estimator, as in Ridge(), or a function (X, y, arm, X_held_out).")
     if not hasattr(learner, "fit"):
         return learner
     takes_the_arm = {"treatment", "T"} & set(signature(learner.fit).parameters)
-    return partial(_uplift_learner if takes_the_arm else _one_for_each_arm, learner)
+    return partial(_uplift_learner, learner, control) if takes_the_arm else partial(_one_for_each_arm, learner)
 
 
 def cross_predict(
@@ -128,7 +128,7 @@ def cross_predict(
     `(X, y, arm, X_held_out)` that returns whatever `score` takes. Give `client` if one has several rows. With
     `forward`, each row's date, a row is predicted from earlier dates only, and the earliest rows have no fold.
     """
-    fit_and_predict, features = _as_function(learner), np.asarray(X) if isinstance(X, list) else X
+    fit_and_predict, features = _as_function(learner, control), np.asarray(X) if isinstance(X, list) else X
     order = RowOrder.of("X", features)
     if not (isinstance(folds, int) and 2 <= folds <= (limits.FOLDS if forward is None else limits.FOLDS**0.5)):
         raise InputError(f"`folds` must be a whole number from 2 to {limits.FOLDS}, or to 10 with `forward`.")

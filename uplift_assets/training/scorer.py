@@ -21,9 +21,14 @@ def expected_outcome(fitted: Any, features: Any) -> np.ndarray:
     return np.asarray(fitted.predict(features)).reshape(-1)
 
 
-def predicted_uplift(fitted: Any, features: Any) -> Any:
-    """EconML's estimators have no `predict`."""
-    return (fitted.const_marginal_effect if hasattr(fitted, "const_marginal_effect") else fitted.predict)(features)
+def predicted_uplift(fitted: Any, features: Any, arm: Any, control: Any) -> Any:
+    """EconML's estimators have no `predict`, and would take whichever arm sorts first for control."""
+    if not hasattr(fitted, "effect"):
+        return fitted.predict(features)
+    arms = ArmColumn.of("arm", arm)
+    treated = dict(zip(arms.labels, arms.values, strict=True))
+    untreated = treated.pop(arms.control(control))
+    return {label: fitted.effect(features, T0=untreated, T1=value) for label, value in treated.items()}
 
 
 def _with_arm(features: Any, column: Any, row: int) -> Any:
@@ -56,7 +61,8 @@ class Scorer:
         column: Any = self.arm
         if isinstance(column, pd.Series):
             if not (isinstance(column.name, str) and column.name in getattr(X, "columns", [])):
-                return score(y, _own_rows("arm", column, X, y), predicted_uplift(estimator, X), **options)
+                arm = _own_rows("arm", column, X, y)
+                return score(y, arm, predicted_uplift(estimator, X, arm, options.get("control")), **options)
             column = column.name  # predicting with each row's own arm as a feature would give no uplift
         if column not in (X.columns if isinstance(X, pd.DataFrame) else range(np.shape(X)[1])):
             raise InputError(f"X has no column {column!r}. Keep the arm among the features, or give it as a Series.")

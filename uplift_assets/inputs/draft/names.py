@@ -5,7 +5,7 @@ import re
 from uplift_assets.study.labels import name_key
 
 _WORDS = {
-    "arm": "arm treatment treatments treated treat trt tmt variant variation condition intervention assigned "
+    "arm": "arm arms treatment treatments treated treat trt tmt variant variation condition intervention assigned "
     "assignment randomised randomized ab trat tratamento tratamiento traitement behandlung 处理 组别 分组",
     "arm if alone": "group experiment exp discount coupon promotion promo offer version bucket dose dosage w "
     "группа grupo groupe gruppe",
@@ -22,6 +22,7 @@ _WORDS = {
     "money": "gmv revenue spend spent sales dollars profit margin выручка 金额",
     "outcome": "outcome outcomes response responded y target conversion conversions converted convert purchase "
     "purchased purchases bought orders visit visited click clicked voted retention retained churn churned",
+    "of an outcome": "gross net total has made did any d w day week usd eur value",
     "bad": "churn churned",
     "before": "pre prior past previous prev last before baseline history historic hist lag avg average mean "
     "expected lifetime since eligible used",

@@ -86,6 +86,8 @@ def profile(path: str, sheet: str | None = None) -> list[Column]:
         part = next(read_parts(warehouse, blank, source, source_files(blank, source), []))
         header = [*part.header, *part.partitions[0]]
         names = list({name_key(name): name.strip() for name in header if name.strip()}.values())
+        if len(names) < 2:
+            raise InputError(f"{path} seems to have one column. If spaces separate its cells, save it as CSV.")
         fields = [Field(f"c{at}", name, "arm", "") for at, name in enumerate(names)]
         table, size = read_table(warehouse, blank, source, fields), min(_SAMPLE_CELLS // len(header), _SAMPLE_ROWS)
         warehouse.define("sampled", f"from {table.view} using sample reservoir({size} rows) repeatable (0)", keep=True)
