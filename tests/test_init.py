@@ -53,7 +53,13 @@ DRAFTS = {
     "a recommended arm": (table(recommended_treatment=(TAU > 1) * 1, uplift=TAU), PLAIN, ["model"]),
     "one by any name": (table(variant=labelled("control", "on", codes=(TAU > 1) * 1), uplift=TAU), PLAIN, ["model"]),
     "a flag of control": (table(treatment=None, is_control=TREATED), {"arm": "is_control", "control": "1"}, []),
-    "features": (table(credit_score=TAU, response_score=AGE, parent_sales=AGE, x_0=TAU + 4, x_1=TAU + 5, birth_date="1990-01-01"), PLAIN | {"date": None}, []),
+    "features": (
+        table(
+            credit_score=TAU, response_score=AGE, parent_sales=AGE, x_0=TAU + 4, x_1=TAU + 5, birth_date="1990-01-01"
+        ),
+        PLAIN | {"date": None},
+        [],
+    ),
     "churn": (table(revenue=None, churned=Y > 6), {"outcomes": ["churned"], "goal": "minimise"}, []),
     "the chance of the arm": (
         table(treatment=BY_CHANCE, propensity=np.where(BY_CHANCE, CHANCE, 1 - CHANCE)),

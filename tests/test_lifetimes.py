@@ -163,4 +163,5 @@ def test_adding_promoting_and_stopping_change_no_stored_result(tmp_path):
         )
     since = project.stored("last_3d/verdicts", 4).query("baseline == 'challenger'").set_index("model")["since"]
     assert since.to_dict() == {"champion": str(FIRST), "third": str(day(3))}
+    assert "whether third beats challenger" in project.backfill()
     assert ua.Policy.load(project.store / f"last_3d/policy/{day(4)}.json").arms == ["0%", "10%"]

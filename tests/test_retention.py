@@ -47,3 +47,5 @@ def test_old_reports_and_rows_go_and_their_results_stay_for_good(tmp_path):
     pd.testing.assert_frame_equal(project.stored("last_2d/verdicts", 2), old)
     assert project.stored("last_2d/verdicts", 4)[["since", "rows"]].iloc[0].tolist() == [str(FIRST), 2000]
     assert project.due() == {} and not project.plan().history_goal
+    project.change(decision={"budgets": [0.5]})
+    assert f"leaves out {FIRST} to {day(2)}, whose rows went under schedule.keep_rows" in project.backfill()

@@ -68,6 +68,12 @@ def test_a_latest_window_that_disagrees_is_said_to():
     assert verdict["verdict"] == "better" and "the latest window disagrees with the long run: +0." in verdict["reason"]
 
 
+def test_a_winner_that_has_fallen_behind_is_no_longer_better():
+    verdict = Schedule(*two_rules([0.8] * 8 + [-0.3] * 4)).decision(day(12)).verdicts.iloc[0]
+    assert verdict["low"] > 0 > verdict["changed_to"] and verdict["verdict"] == "undecided"
+    assert np.isnan(verdict["data_needed"])
+
+
 def test_an_earlier_window_that_failed_a_check_is_left_out_and_named():
     study, rows = two_rules([0.3] * 12)
     rows = rows[~((rows["day"] == str(day(6))) & (rows["arm"] == "off") & (rows["y"] > 0))]

@@ -124,7 +124,7 @@ def arm_faults(study: Study, table: Table, counts: dict[str, int], arms: Arms, a
         if arm_key(spelling) not in MISSING:
             lists = [name for name, given in (("cost.rates", study.cost.rates), ("data.shares", data.shares)) if given]
             hint = nearest_name(spelling, _declared(study).values())
-            breach = Breach("arm", "an unknown arm", f"Add it to {' and '.join(lists)}, or correct it: {hint}")
+            breach = Breach("arm", "an unknown arm", f"Add it to {' and '.join(lists)}, or correct it. {hint}")
         yield describe(table, breach, counts[spelling], "arm = ?", spelling)
     yield from lookalike_faults(table, counts)
     if not arms.labels or arm_key(arms.labels[0]) != control:

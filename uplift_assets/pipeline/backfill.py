@@ -48,8 +48,12 @@ def backfill(study: Study, dates: Dates = ALL_DATES) -> Backfilled:
     notes = [f"No rows for {listing(plan.missing)}."] if plan.missing else []
     if plan.outside:
         notes.append(f"Not evaluated, being outside [schedule] or not yet over or mature: {listing(plan.outside)}.")
-    if plan.final:
-        notes.append(f"Rows up to {plan.final[-1]} were deleted under schedule.keep_rows, so their results are final.")
+    if plan.final and (last := plan.final[-1]):
+        notes.append(
+            f"Rows up to {last} were deleted under schedule.keep_rows, so their results are final, as are the windows "
+            f"that end by {last + timedelta(graph.longest.length - 1)}. No correction changes those, or their part "
+            "in the running verdict."
+        )
     if len(plan.missing) == len(plan.days):
         raise InputError(" ".join([f"The input has no rows for {dates}.", *notes[1:]]))
     unfinished = {task.day for task in plan.tasks} | {node.day for node in plan.waiting}
@@ -119,12 +123,13 @@ def _latest(graph: Graph, days: list[Day]) -> list[str]:
     for day in [day for day in days if day in stored][-1:]:
         verdicts, checks = (store.read(Entry(span, table, day)) for table in ("verdicts", "checks"))
         lines = ["", f"{span.dates(study, day)}:"] if day else [""]
-        lines += [f"{r.verdict.upper()}: {r.reason}" for r in verdicts.itertuples() if r.baseline == study.baseline]
-        said, concerns = " ".join(lines), checks[checks["status"].isin(["fail", "warn"])]
-        lines += [f"{r.check} ({r.status}): {r.detail}" for r in concerns.itertuples() if r.detail not in said]
+        baseline = graph.study_on(span, day).baseline
         provenance = store.provenance(Entry(span, "verdicts", day))
         if provenance and provenance.about.get("advice"):
             lines.append(f"WHAT TO DO: {provenance.about['advice']}")
+        lines += [f"{r.verdict.upper()}: {r.reason}" for r in verdicts.itertuples() if r.baseline == baseline]
+        said, concerns = " ".join(lines), checks[checks["status"].isin(["fail", "warn"])]
+        lines += [f"{r.check} ({r.status}): {r.detail}" for r in concerns.itertuples() if r.detail not in said]
         lines.append("")
         if policy := store.provenance(Entry(span, POLICY, day)):
             lines += filter(None, [policy.about.get("says")])

@@ -12,9 +12,10 @@ from uplift_assets.pipeline.graph import CHECKS, POLICY, REPORT, VERDICT, Asset
 from uplift_assets.pipeline.rows import StoredRows
 from uplift_assets.pipeline.steps import Made
 from uplift_assets.pipeline.store import Entry, Store
-from uplift_assets.report.blocks import Blocks, Table
+from uplift_assets.report.blocks import Blocks
 from uplift_assets.report.sketch import ras_svg
 from uplift_assets.report.summary import as_markdown, markdown_table, markdown_text
+from uplift_assets.report.table import Table
 from uplift_assets.results import words
 from uplift_assets.results.checks import Finding
 from uplift_assets.results.result import Result
@@ -86,7 +87,7 @@ def _answer(result: Result) -> dict[str, Any]:
     verdicts = records(result.verdicts[result.verdicts["baseline"] == result.study.baseline])
     each = {f"verdict: {row['model']}": row["verdict"] for row in verdicts}
     word = ", ".join(f"{row['model']}: {row['verdict']}" if verdicts[1:] else row["verdict"] for row in verdicts)
-    reasons = [markdown_text(notice.text) for notice in Blocks(result).notices()[: max(len(verdicts), 1)]]
+    reasons = [markdown_text(row["reason"]) for row in verdicts] or ["There is no verdict here."]
     said = {"verdict": word, **each} if verdicts else {}
     since = min((row["since"] for row in verdicts if row["since"]), default=result.dates.first)
     said |= {"dates": str(Dates.between(since, result.dates.last))} if result.dates else {}

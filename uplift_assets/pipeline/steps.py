@@ -28,7 +28,7 @@ from uplift_assets.pipeline.graph import (
 from uplift_assets.pipeline.provenance import METADATA_KEY, Provenance
 from uplift_assets.pipeline.reports import sharing_plotly
 from uplift_assets.pipeline.rows import select_stored
-from uplift_assets.pipeline.spans import DAY, Day, Span, is_daily
+from uplift_assets.pipeline.spans import DAY, Day, Span
 from uplift_assets.pipeline.store import Entry, Store, write_parquet
 from uplift_assets.report.page import report_html
 from uplift_assets.results.advice import advice
@@ -119,7 +119,15 @@ class Parents:
         with_rows = set(self.store.days(DAY, next(iter(self.graph.method.aggregates))) if unmade else [])
         lacking = [self.graph.dates(self.span, day) for day in unmade]
         lacking = [dates for dates in lacking if with_rows.intersection(dates.each) - set(self.study.data.skip_dates)]
-        return Record(tables.pop(self.day), list(tables.values()), lacking)
+        first_kept = (
+            min(filter(None, self.store.days(DAY, ROWS))) if lacking and self.study.schedule.keep_rows else None
+        )
+        gone = [
+            dates
+            for dates in lacking
+            if first_kept and any(day < first_kept for day in with_rows & set(dates.each) if day)
+        ]
+        return Record(tables.pop(self.day), list(tables.values()), [each for each in lacking if each not in gone], gone)
 
     def rows(self, warehouse: Warehouse, study: Study, dates: Dates) -> Rows:
         own = [entry for entry in self.entries(ROWS) if entry.day is None or entry.day in dates]
@@ -228,7 +236,8 @@ def _next_trial(graph: Graph, every: list[Summed], result: Result) -> str | None
     stretch, summed = stretch_with(every, model or result.study.baseline)
     try:
         follow_up = graph.method.follow_up(stretch.study, summed)
-        return str(follow_up.plan(result, Wish(model=model), is_daily=is_daily(graph.study)))
+        plan = follow_up.plan(result, Wish(model=model))
+        return f"For a new trial that is like {result.dates or 'this one'}, and is looked at once: {plan}"
     except InputError as why_not:
         return str(why_not)
 

@@ -7,8 +7,10 @@ import sys
 from pathlib import Path
 
 from uplift_assets.pipeline.automation import STUDIES_VARIABLE, build_definitions
+from uplift_assets.pipeline.graph import LATEST, VERDICT, Graph
 from uplift_assets.pipeline.instance import dagster_home
 from uplift_assets.pipeline.links import UI_VARIABLE, serve_reports
+from uplift_assets.pipeline.spans import is_daily
 from uplift_assets.pipeline.store import Store
 from uplift_assets.study import Study
 
@@ -30,6 +32,9 @@ def serve(study_files: list[str], port: int) -> int:
     command += ["--module-name", "uplift_assets.definitions", "--attribute", "defs"]
     command += ["--host", "127.0.0.1", "--port", str(port), "--log-level", "warning"]
     print(f"The UI is starting at http://127.0.0.1:{port}. Press Ctrl-C to stop it.", file=sys.stderr)
+    for study in studies:
+        page = f"http://127.0.0.1:{port}/assets/{Graph(study).name}/{LATEST if is_daily(study) else VERDICT}"
+        print(f"The verdict of {study.name}: {page}", file=sys.stderr)
 
     def stop(*_: object) -> None:
         server.send_signal(signal.SIGINT if os.name == "posix" else signal.SIGTERM)

@@ -4,18 +4,22 @@ from dataclasses import dataclass
 from typing import Any
 
 from uplift_assets.errors import counted
+from uplift_assets.report.brief import Brief
+from uplift_assets.report.numbers import Numbers
+from uplift_assets.report.paired import RANKING_SCORES
+from uplift_assets.report.table import MOST_ROWS, Table
 from uplift_assets.results import words
-from uplift_assets.results.advice import advice
+from uplift_assets.results.concentration import TOPS
 from uplift_assets.results.differences import Range
 from uplift_assets.results.guardrails import allowed_text
 from uplift_assets.results.money import amount, for_whom
 from uplift_assets.results.result import Result
-from uplift_assets.results.stretches import lifetime_notes
-from uplift_assets.results.tables import Row, main_rows, records
+from uplift_assets.results.tables import Row, records
+from uplift_assets.study import Study
 from uplift_assets.study.losses import FORECAST_METRICS
-from uplift_assets.study.settings import AS_IT_STANDS, Measure
+from uplift_assets.study.settings import AS_IT_STANDS
 
-MOST_ROWS = 300
+_UNNAMED = Study.model_fields["name"].default
 
 
 @dataclass(frozen=True)
@@ -23,15 +27,6 @@ class Notice:
     status: str  # a verdict or a check's status
     label: str
     text: str
-
-
-@dataclass(frozen=True)
-class Table:
-    title: str
-    header: list[str]
-    rows: list[list[str]]
-    text_columns: int = 1  # the others hold numbers
-    note: str = ""
 
 
 def _cell(row: Row | None, *, signed: bool = False) -> str:
@@ -44,61 +39,40 @@ def _spaced(name: str) -> str:
 
 class Blocks:
     def __init__(self, result: Result) -> None:
-        self.result, self.study, self.measure = result, result.study, result.study.verdict_measure
-        main = main_rows(result.metrics)
-        self._metrics = {
-            (row["model"], Measure(*(row[name] for name in Measure._fields))): row for row in records(main)
-        }
+        self.result, self.study, self.numbers = result, result.study, Numbers(result)
+        self.brief, self.metric = Brief(result, self.numbers), self.numbers.row
         self._verdicts, self._checks = records(result.verdicts), records(result.checks)
+        self._name = None if self.study.name == _UNNAMED else self.study.name
 
-    def metric(self, model: str, *measure: Any) -> Row | None:
-        return self._metrics.get((model, Measure(*measure)))
+    @property
+    def title(self) -> str:
+        return ": ".join(filter(None, [self._name, self.brief.advice.headline]))
 
     @property
     def scope(self) -> str:
         result = self.result
-        parts = [counted(result.rows, "row"), counted(result.clients, "client")]
-        if result.dates:
-            parts.append(str(result.dates))
-        if self.study.estimate.replicates:
-            parts.append(f"{words.percent(self.study.estimate.confidence)} intervals")
-        return ", ".join(parts)
+        dates = str(result.dates) if result.dates else None
+        sizes = [counted(result.rows, "row"), counted(result.clients, "client"), dates]
+        return ": ".join(filter(None, [self._name, ", ".join(filter(None, sizes))]))
 
     def notices(self) -> list[Notice]:
-        """The answer, then whatever should give pause."""
-        notices = [
-            Notice(row["verdict"], _spaced(row["verdict"]), row["reason"])
-            for row in self._verdicts
-            if row["baseline"] == self.study.baseline
-        ]
-        if not notices:
-            why = "In a scheduled study only the longest window carries one." if self.study.challengers else ""
-            alone = "There is no second model to compare with." if self.study.models else "The study has no model."
-            notices.append(Notice("undecided", "no verdict", why or alone))
-        if to_do := advice(self.result):
-            notices.append(Notice("advice", "what to do", to_do))
-        notices += [Notice("advice", "dates", note) for note in lifetime_notes(self.study, self.result.dates)]
-        said = " ".join(notice.text for notice in notices)
-        for status, label in (("fail", "check {} failed"), ("warn", "warning from {}")):
-            notices += [
-                Notice(status, label.format(row["check"]), row["detail"])
-                for row in self._checks
-                if row["status"] == status and row["detail"] not in said
-            ]
-        if self.study.data.design == "observational":
-            text = "This was no randomised trial. The result assumes no hidden confounding: nothing but the covariates"
-            notices.append(Notice("warn", "observational", f"{text} swayed both who got an arm and how they did."))
-        return notices
+        """Each challenger's verdict."""
+        against = [row for row in self._verdicts if row["baseline"] == self.study.baseline]
+        return [Notice(row["verdict"], _spaced(row["verdict"]), row["reason"]) for row in against]
 
     def summary(self) -> list[Table]:
         tables = [self.verdicts(), self.guardrails(), self.models() if self.study.models else self.arms()]
-        return [table for table in tables if table.rows]
+        return [table for table in tables if table.rows and not self.brief.is_withheld]
 
     def verdicts(self) -> Table:
         rows = [[r["model"], r["baseline"], _spaced(r["verdict"]), _cell(r, signed=True)] for r in self._verdicts]
         header = ["model", "against", "verdict", "difference"]
         has_rule = any(map(self.study.is_rule, self.study.models)) and not self.study.verdict_limit
-        note = "A rule and its rival are both read at the rule's spend." if has_rule else ""
+        note = "These intervals are wider than the plain ones in other tables, to keep false wins rare."
+        if any(r["rows"] > self.result.rows for r in self._verdicts):
+            since = min(r["since"] for r in self._verdicts)
+            note += f" They are of all days since {since}, and the other tables of {self.result.dates}."
+        note += " A rule and its rival are both read at the rule's spend." if has_rule else ""
         if any(r["wins_from"] is not None for r in self._verdicts):
             header.append("wins at budgets")
             for row, r in zip(rows, self._verdicts, strict=True):
@@ -126,8 +100,8 @@ class Blocks:
         columns = {f"{objective} gain": ("ate", objective), "cost": ("arm_cost", None), "ROI": ("arm_roi", objective)}
         columns |= {"net gain": ("arm_net_gain", objective)} if study.decision.value else {}
         columns |= {f"{outcome} gain": ("ate", outcome) for outcome in others}
-        arms = dict.fromkeys(measure.arm for _, measure in self._metrics if measure.metric == "ate")
-        rows = [[str(arm), *(_cell(self.metric("flat", *key, arm)) for key in columns.values())] for arm in arms]
+        arms = self.numbers.arms
+        rows = [[arm, *(_cell(self.metric("flat", *key, arm)) for key in columns.values())] for arm in arms]
         return Table("Each arm, given to everybody", ["arm", *columns], rows, note="Per unit, against control.")
 
     def models(self) -> Table:
@@ -143,7 +117,10 @@ class Blocks:
             columns |= {"RAS gain": ("ras_gain", outcome), "RAS-AUCC": ("ras_aucc", outcome)}
             if not study.decision.value:
                 columns["Qini"] = ("qini", outcome)
-        table = self._by_model("Each model", columns)
+        note = (
+            "RAS gain is the gain over flat, averaged over all budgets. RAS-AUCC is that over the dearest arm's effect."
+        )
+        table = self._by_model("Each model", columns, note if study.kind == "uplift" else "")
         if study.kind == "forecast":
             table.header.append("rows predicted")
             for row, model in zip(table.rows, study.models, strict=True):
@@ -163,9 +140,8 @@ class Blocks:
         return Table(title, ["model", *columns], rows if columns else [], note=note)
 
     def ranking_metrics(self) -> Table:
-        names = {"Qini": "qini", "AUUC": "auuc", "Dini": "dini", "AUCC": "aucc", "AUTOC": "autoc", "MT-AUCC": "mt_aucc"}
         note = "Means over the arms, but for MT-AUCC. A random order scores 0, except on AUCC (1) and MT-AUCC (0.5)."
-        return self._by_model("Ranking scores", {k: (m, self.study.objective) for k, m in names.items()}, note)
+        return self._by_model("Ranking scores", {k: (m, self.study.objective) for k, m in RANKING_SCORES.items()}, note)
 
     @property
     def _money(self) -> dict[str, tuple[str, str | None]]:
@@ -182,11 +158,11 @@ class Blocks:
             ]
             for model in read:
                 cells = [cell(self.metric(model, *key, None, *limit)) for key in columns.values()]
-                rows.append([words.place(study, *limit) if model == read[0] else "", model, *cells])
+                rows.append([words.place(study, *limit), model, *cells])
         return Table(title, ["limit", "model", *columns], rows[:MOST_ROWS], 2, note)
 
     def budgets(self) -> Table:
-        others = {"ROI": "roi", "over flat": "lift", "promised": "promised_gain"}
+        others = {"ROI": "roi", "promised": "promised_gain"}
         columns = self._money | {label: (name, self.study.objective) for label, name in others.items()}
 
         def cell(row: Row | None) -> str:
@@ -230,6 +206,17 @@ class Blocks:
         counts = self.result.checks["status"].value_counts()
         labels = {"pass": "passed", "warn": "warned", "fail": "failed", "not_assessable": "could not be assessed"}
         return "Checks: " + ", ".join(f"{counts[s]} {label}" for s, label in labels.items() if s in counts) + "."
+
+    def top_clients(self) -> Table:
+        kinds = {"largest_contributors": "that gain most", "largest_clients": "with the most rows"}
+        rows = [
+            [model, kind, *(words.percent(self.numbers.range(model, *measure, top).estimate) for top in TOPS)]
+            for model in self.study.challengers
+            for axis, kind in kinds.items()
+            if self.metric(model, *(measure := ("top_clients_share", self.study.objective, None, axis)), 1)
+        ]
+        note = "Their share of the difference. Over 100% means that the others, together, go the other way."
+        return Table("What a few clients make up", ["model", "the clients", *(f"top {n}" for n in TOPS)], rows, 2, note)
 
     def influence(self) -> Table:
         """Clients are named by rank, since a page gets passed around."""

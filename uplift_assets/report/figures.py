@@ -5,8 +5,9 @@ from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 from uplift_assets.errors import InputError, listing, suggestion
-from uplift_assets.report import charts
-from uplift_assets.report.canvas import Canvas, Figure
+from uplift_assets.report.canvas import Canvas
+from uplift_assets.report.charts import money, ranking, steadiness
+from uplift_assets.report.marks import Figure, Variants
 from uplift_assets.results.result import Result
 
 if TYPE_CHECKING:
@@ -16,62 +17,71 @@ if TYPE_CHECKING:
 class Chart(NamedTuple):
     title: str
     how_to_read: str
-    draw: Callable[[Canvas], charts.Variants]
+    draw: Callable[[Canvas], Variants]
 
     def variants(self, canvas: Canvas) -> list[tuple[dict[str, str], Figure]]:
         return [(choices, figure) for choices, figure in self.draw(canvas) if figure["data"]]
 
 
-def _per_arm(curve: str, x_title: str, y_title: str) -> Callable[[Canvas], charts.Variants]:
-    return partial(charts.per_arm, curve=curve, x_title=x_title, y_title=y_title)
+def _per_arm(curve: str, x_title: str, y_title: str) -> Callable[[Canvas], Variants]:
+    return partial(ranking.per_arm, curve=curve, x_title=x_title, y_title=y_title)
 
 
 _SHARE = "share of rows, best first"
 CHARTS = {
     "ras": Chart(
         "What each model earns as the budget grows",
-        "Higher is better. Each labelled point gives everybody that one arm; a model earns its keep above them.",
-        charts.ras,
+        "Higher is better. Each round point gives everybody that one arm, and a model earns its keep above them. "
+        "flat moves everybody from arm to arm, and best_mix is the best that can be done with no model.",
+        money.gain,
     ),
     "net_gain": Chart(
         "What is left after the cost",
-        "Above zero it pays. A line's top is partly luck, so the table's figure for the best budget is lower.",
-        charts.net_gain,
+        "Above zero it pays. A line's top is partly luck, so the diamond, which allows for that, lies under it.",
+        money.net_gain,
     ),
     "difference": Chart(
         "The difference along the budget",
-        "Where the whole band is above zero, the model wins at that budget. The band holds at all budgets together.",
-        charts.difference,
+        "Where the whole band is above zero, the model wins at that budget. This band holds at all budgets "
+        "together, so it is wider than the interval at any one of them.",
+        money.difference,
     ),
     "arm_mix": Chart(
         "Who gets which arm",
         "Read upwards from your budget to see the mix of arms that the model would hand out.",
-        charts.arm_mix,
+        money.arm_mix,
     ),
     "promised": Chart(
         "Promised against measured",
         "A dotted line above the solid one means that the model promises more than it delivers.",
-        charts.promised,
+        money.promised,
     ),
     "intervals": Chart(
         "How sure the difference is",
-        "A bar that crosses zero settles nothing. A wider one for days or weeks points to shocks that hit everybody.",
-        charts.intervals,
+        "A bar that crosses zero settles nothing. The verdict's is wider than a plain interval, to keep false wins "
+        "rare over all its challengers and looks. A wider one by day or week points to shocks that hit everybody.",
+        steadiness.intervals,
     ),
     "concentration": Chart(
         "Does it rest on a few clients?",
         "A bar near 100% means that one client makes the whole difference.",
-        charts.concentration,
+        steadiness.concentration,
     ),
     "segments": Chart(
         "In each segment",
-        "The verdict's difference for each segment alone. Among many segments, one will stand out by chance.",
-        charts.segments,
+        "The verdict's difference for each segment alone, with plain intervals. "
+        "Among many segments, one will stand out by chance.",
+        steadiness.segments,
     ),
     "trend": Chart(
         "Day by day",
         "Single days are noisy: look for a gap that opens or closes over time.",
-        charts.trend,
+        steadiness.trend,
+    ),
+    "steps": Chart(
+        "RAS curve",
+        "Every step in order of predicted ROI, also those at which a model would stop. RAS gain is its mean over flat.",
+        ranking.every_step,
     ),
     "qini": Chart(
         "Qini curve",
@@ -91,7 +101,7 @@ CHARTS = {
     "decile": Chart(
         "Uplift by decile",
         "A good model's bars fall from left to right.",
-        charts.deciles,
+        ranking.deciles,
     ),
     "toc": Chart(
         "Targeting curve (TOC)",
@@ -106,7 +116,7 @@ CHARTS = {
     "group_ratio": Chart(
         "Was the trial random along the ranking?",
         "Every line should wander around 1. A slope or a bulge means that the arm depended on what the model sees.",
-        charts.group_ratio,
+        ranking.group_ratio,
     ),
 }
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from uplift_assets.report.canvas import Canvas
 from uplift_assets.report.summary import printable
+from uplift_assets.results.findings import by_limit
 from uplift_assets.results.result import Result
 from uplift_assets.results.words import digits
 
@@ -17,8 +18,8 @@ def _text(x: float, y: float, text: str, anchor: str = "start", colour: str = "#
 
 
 def ras_svg(result: Result) -> str | None:
-    canvas, study = Canvas(result, 60), result.study
-    curves = {m: p for m in [*study.models, "flat", "best_mix"] if (p := canvas.points("ras", m, study.objective))}
+    canvas, study, curve = Canvas(result, 60), result.study, by_limit("gain", "budget")
+    curves = {m: p for m in [*study.models, "flat", "best_mix"] if (p := canvas.points(curve, m, study.objective))}
     if not curves:
         return None
     xs = np.concatenate([points["x"] for points in curves.values()])

@@ -5,7 +5,8 @@ import textwrap
 
 import pandas as pd
 
-from uplift_assets.report.blocks import Blocks, Table
+from uplift_assets.report.blocks import Blocks
+from uplift_assets.report.table import Table
 from uplift_assets.results.result import Result
 
 _WIDTH = 110
@@ -41,18 +42,32 @@ def markdown_table(table: Table) -> str:
     )
 
 
+def _first_screen(blocks: Blocks) -> list[tuple[str, str]]:
+    """Labels and their text."""
+    brief = blocks.brief
+    found = [("What to do", brief.advice.text)] if brief.advice.text else []
+    if tiles := [
+        f"{tile.label} {tile.number}" + (f" ({tile.detail})." if tile.detail else ".") for tile in brief.tiles
+    ]:
+        found.append(("In figures", " ".join([*tiles, brief.tiles_note])))
+    return found + [(line.label, line.text) for line in brief.lines]
+
+
 def as_text(result: Result) -> str:
+    def paragraphs(labelled: list[tuple[str, str]]) -> str:
+        texts = (printable(f"{label.upper()}: {text}") for label, text in labelled)
+        return "\n".join(textwrap.fill(text, _WIDTH, subsequent_indent="  ") for text in texts)
+
     blocks = Blocks(result)
-    notices = [
-        textwrap.fill(printable(f"{notice.label.upper()}: {notice.text}"), _WIDTH, subsequent_indent="  ")
-        for notice in blocks.notices()
-    ]
-    title = printable(f"{result.study.name}: {blocks.scope}")
-    return "\n\n".join([title, "\n".join(notices), *map(_text_table, blocks.summary()), blocks.check_counts()])
+    title = f"{printable(blocks.brief.advice.headline)}\n{printable(blocks.scope)}"
+    verdicts = paragraphs([(notice.label, notice.text) for notice in blocks.notices()])
+    parts = [title, paragraphs(_first_screen(blocks)), verdicts, *map(_text_table, blocks.summary())]
+    return "\n\n".join(filter(None, [*parts, blocks.check_counts()]))
 
 
 def as_markdown(result: Result) -> str:
     blocks = Blocks(result)
-    notices = [f"**{notice.label.capitalize()}.** {markdown_text(notice.text)}" for notice in blocks.notices()]
-    title = f"### {markdown_text(result.study.name)}"
-    return "\n\n".join([title, blocks.scope, *notices, *map(markdown_table, blocks.summary()), blocks.check_counts()])
+    labelled = [*_first_screen(blocks), *((notice.label.capitalize(), notice.text) for notice in blocks.notices())]
+    said = [f"**{label}.** {markdown_text(text)}" for label, text in labelled]
+    title = [f"### {markdown_text(blocks.brief.advice.headline)}", markdown_text(blocks.scope)]
+    return "\n\n".join([*title, *said, *map(markdown_table, blocks.summary()), blocks.check_counts()])

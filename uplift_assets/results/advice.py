@@ -1,6 +1,7 @@
 """What to do, in a few sentences that need no statistics."""
 
 import math
+from typing import Literal, NamedTuple
 
 import pandas as pd
 
@@ -13,20 +14,42 @@ from uplift_assets.results.tables import Row, main_rows, records, rows_of
 from uplift_assets.study.settings import BEST, Limit
 
 _NAMES = {"flat": "the same arm for everybody", "best_mix": "the best mix of arms with no model"}
+_LONGEST_WAIT = 365  # days
 
 
-def advice(result: Result) -> str | None:
+class Advice(NamedTuple):
+    action: Literal["ship", "keep", "wait", "stop", "mend", "none"]
+    headline: str
+    model: str | None  # the one whose figures matter
+    text: str
+    arm: str | None = None  # in place of a model
+
+    def then(self, *sentences: str) -> "Advice":
+        return self._replace(text=" ".join([self.text, *sentences]))
+
+
+_SPEND_NOTHING = Advice("stop", "Spend nothing", None, "")
+
+
+def advise(result: Result) -> Advice | None:
     """None where a result carries no verdict, as a single day's does in Dagster."""
-    if result.failed_checks:
-        return f"Mend the data before you act on it: the trial failed {listing(result.failed_checks)}."
+    if failed := result.failed_checks:
+        text = f"Mend the data before you act on it: the trial failed {listing(failed)}."
+        return Advice("mend", "Mend the data first", None, text)
     if result.study.models and result.verdicts.empty:
         return None
     if len(doubts := result.checks.query("check == 'limits' and status == 'warn'")):
-        return f"Mend the limit before you act on it. {doubts['detail'].iloc[0]}"
-    return " ".join(_Adviser(result).sentences())
+        text = f"Mend the limit before you act on it. {doubts['detail'].iloc[0]}"
+        return Advice("mend", "Mend the limit first", None, text)
+    return _Adviser(result).advise()
 
 
-def _name(model: str) -> str:
+def advice(result: Result) -> str | None:
+    found = advise(result)
+    return found.text if found else None
+
+
+def plain_name(model: str) -> str:
     return _NAMES.get(model, model)
 
 
@@ -36,49 +59,75 @@ class _Adviser:
         self.metrics, self.accounts = main_rows(result.metrics), Accounts(result.study, result.metrics)
         self.verdicts = {(row["model"], row["baseline"]): row for row in records(result.verdicts)}
 
-    def sentences(self) -> list[str]:
+    def advise(self) -> Advice:
         study = self.study
         unread = rows_of(self.metrics, study.verdict_measure).query("estimate.isna()")["note"]
         if self.limit and len(unread):
-            return [f"There is no answer at {words.place(study, *self.limit)}: {unread.iloc[0]}."]
+            text = f"There is no answer at {words.place(study, *self.limit)}: {unread.iloc[0]}."
+            return Advice("mend", "Mend the limit first", None, text)
         if not study.models:
             return self._best_mix(self.limit) if self.limit else self._best_arm()
         model, _ = model_to_deploy(study, self.result.decision)
-        return self._switch(model) if model in study.challengers else [*self._keep(), *self._why_not_switch()]
+        found = self._switch(model) if model in study.challengers else self._why_not_switch(self._keep())
+        return self._with_changes(found)
 
-    def _switch(self, model: str) -> list[str]:
-        study, limit, baseline = self.study, self.limit, _name(self.study.baseline)
+    def _with_changes(self, found: Advice) -> Advice:
+        for model in self.study.challengers:
+            verdict = self.verdicts[model, self.study.baseline]
+            if verdict["changed_to"] is not None and not self.study.is_retired(model):
+                now, overall = (words.digits(verdict[name], signed=True) for name in ("changed_to", "estimate"))
+                found = found.then(
+                    f"Find what has changed for {model}: its difference is {now} on the latest days, and {overall} "
+                    f"over all days since {verdict['since']}."
+                )
+        return found
+
+    def _switch(self, model: str) -> Advice:
+        study, limit, baseline = self.study, self.limit, plain_name(self.study.baseline)
         account, old = self.accounts.of(model, limit), self.accounts.of(study.baseline, limit)
+        ship = Advice("ship", f"Ship {model}", model, f"Switch to {model}.")
         if study.kind != "uplift":
-            return [f"Switch to {model}."]
+            return ship
         if account is None:
-            return [f"Switch to {model}. To see what it would earn, set decision.budgets or decision.value."]
+            return ship.then("To see what it would earn, set decision.budgets or decision.value.")
         if account.is_idle:
-            return [f"Spend nothing: that does better than {baseline}, and {model} has no budget that pays."]
+            text = f"Spend nothing: that does better than {baseline}, and {model} has no budget that pays."
+            return _SPEND_NOTHING._replace(text=text)
         where = f" at {words.place(study, *limit)}" if limit and not study.is_rule(model) else ""
         if account.loses_money or (old and account.net_gain.estimate < old.net_gain.estimate):
             less = "" if account.loses_money or not old else f" That nets less than {baseline}, which {old}."
-            first = f"{model} beats {baseline}{where}, but it {account}.{less}"
-            return [first, "Do not run it there unless the gain is worth that.", *self._for_profit(model, account)]
+            text = f"{model} beats {baseline}{where}, but it {account}.{less}"
+            stop = Advice("stop", f"Do not ship {model}{where}", model, text)
+            return stop.then("Do not run it there unless the gain is worth that.", *self._for_profit(model, account))
         is_net = limit == BEST
         unit = f"{study.decision.currency or ''} more".lstrip() if is_net else f"more {words.gained(study)}"
-        ahead = amount(study, Range.of(self.verdicts[model, study.baseline]), unit, interval=True)
-        compared = f"That {'nets' if is_net else 'gains'} {ahead} than {baseline}."
-        return [f"Switch to {model}{where}: it {account}.", compared, *self._for_profit(model, account)]
+        verdict = self.verdicts[model, study.baseline]
+        ahead = amount(study, Range.of(verdict), unit, interval=True)
+        since = f", going by all days since {verdict['since']}" if verdict["rows"] > self.result.rows else ""
+        compared = f"That {'nets' if is_net else 'gains'} {ahead} than {baseline}{since}."
+        ship = ship._replace(text=f"Switch to {model}{where}: it {account}.")
+        return ship.then(compared, *self._for_profit(model, account))
 
-    def _keep(self) -> list[str]:
-        study, baseline = self.study, self.study.baseline
+    def _keep(self) -> Advice:
+        study, baseline, name = self.study, self.study.baseline, plain_name(self.study.baseline)
         account, untargeted = self.accounts.of(baseline, self.limit), self.accounts.of("best_mix", self.limit)
         if self._is_worse_than_no_targeting(baseline):
             does = f"which {untargeted}" if untargeted else "which does better"
-            today = f" {baseline} {account}." if account else ""
-            return [f"Stop using {baseline}.{today} Give {_name('best_mix')}, {does}.{self._unguarded}"]
+            today = f": it {account}" if account else ""
+            text = f"Stop using {baseline}{today}. Give {plain_name('best_mix')}, {does}.{self._unguarded}"
+            return Advice("stop", f"Stop using {baseline}", "best_mix", text)
         if account and account.is_idle and self.limit == BEST:
-            return [f"Spend nothing: {_name(baseline)} has no budget that pays."]
+            return _SPEND_NOTHING._replace(text=f"Spend nothing: {name} has no budget that pays.")
         if account and account.loses_money:
-            return [f"Do not go on as now: {_name(baseline)} {account}.", *self._for_profit(baseline, account)]
-        keep = f"Keep {baseline}" if baseline in study.models else f"Give {_name(baseline)}"
-        return [f"{keep}: it {account}.", *self._for_profit(baseline, account)] if account else [f"{keep}."]
+            stop = Advice("stop", "Do not go on as now", baseline, f"Do not go on as now: {name} {account}.")
+            return stop.then(*self._for_profit(baseline, account))
+        first = f"Keep {baseline}" if baseline in study.models else f"Give {name}"
+        keep = Advice("keep", first if baseline in study.models else "Use no model", baseline, f"{first}.")
+        return (
+            keep._replace(text=f"{first}: it {account}.").then(*self._for_profit(baseline, account))
+            if account
+            else keep
+        )
 
     def _is_worse_than_no_targeting(self, model: str) -> bool:
         return bool(self.verdicts.get((model, "best_mix"), {}).get("verdict") == "worse")
@@ -99,7 +148,7 @@ class _Adviser:
             return [f"For profit alone, spend nothing.{self._unguarded}"]
         return [f"{'The best arm for everybody' if is_rule else 'At its best budget it'} {best}.{self._unguarded}"]
 
-    def _why_not_switch(self) -> list[str]:
+    def _why_not_switch(self, keep: Advice) -> Advice:
         study, sentences = self.study, []
         for model, bounds in self.result.guardrails.groupby("model", sort=False):
             broken, unsettled = (bounds.loc[bounds["bound"] == each, "outcome"] for each in ("broken", "unsettled"))
@@ -114,36 +163,60 @@ class _Adviser:
         open_ones = [
             row for model in hopeful if (row := self.verdicts[model, study.baseline])["verdict"] == "undecided"
         ]
-        if more := [
-            row["rows"] * (row["data_needed"] - 1) for row in open_ones if (row["data_needed"] or math.inf) <= 100
-        ]:
-            rows = max(int(float(f"{min(more):.2g}")), 1)
-            return [*sentences, f"Go on with the trial: about {counted(rows, 'more row')} should settle it."]
-        if not live:
-            return sentences
-        return sentences or [f"No challenger is {'shown to be ' if open_ones else ''}better."]
+        within_reach = [row for row in open_ones if (row["data_needed"] or math.inf) <= 100]
+        if ahead := [row for row in within_reach if study.verdict_sign * row["estimate"] > study.decision.min_gain]:
+            return _waiting(keep.then(*sentences), min(ahead, key=_more_rows))
+        if live and not sentences:
+            return keep.then(f"No challenger is {'shown to be ' if open_ones else ''}better.")
+        return keep.then(*sentences)
 
-    def _best_mix(self, limit: Limit) -> list[str]:
+    def _best_mix(self, limit: Limit) -> Advice:
         account = self.accounts.of("best_mix", limit)
         if account is None:
-            return ['To read a limit, put "ras" among estimate.curves.']
+            return Advice("mend", "Mend the study first", None, 'To read a limit, put "ras" among estimate.curves.')
         if account.is_idle:
-            return [f"Spend nothing: no arm {'pays' if limit == BEST else 'gains within that limit'}."]
+            why = "pays" if limit == BEST else "gains within that limit"
+            return _SPEND_NOTHING._replace(text=f"Spend nothing: no arm {why}.")
         shares = self.metrics.query("model == 'best_mix' and metric == 'policy_share' and estimate > 0")
         mix = [row for row in records(shares) if (row["axis"], row["at"]) == limit]
         arms = " and ".join(f"{row['arm']!r} to {words.percent(row['estimate'])}" for row in mix)
         where = "For the most profit" if limit == BEST else f"At {words.place(self.study, *limit)}"
         text = f"{where} with no model, give {arms} of the units. That {account}."
-        return [text, *self._for_profit("best_mix", account)]
+        found = Advice("ship" if account.gain.low > 0 else "wait", f"Give {arms}", "best_mix", text)
+        if account.loses_money:
+            found = found._replace(action="stop", headline=f"No arm pays at {words.place(self.study, *limit)}")
+        return found.then(*self._for_profit("best_mix", account))
 
-    def _best_arm(self) -> list[str]:
+    def _best_arm(self) -> Advice:
         study = self.study
         effects = self.metrics[(self.metrics["metric"] == "ate") & (self.metrics["outcome"] == study.objective)]
         best: Row = dict(effects.loc[effects["estimate"].idxmax()])
         if not best["estimate"] > 0:
-            return [f"Keep to control: no arm gains more {words.gained(study)}."]
-        (cost,) = records(self.metrics[(self.metrics["metric"] == "arm_cost") & (self.metrics["arm"] == best["arm"])])
-        account = Account(study, Range.of(cost), Range.of(best), Range.of({}))
-        doubt = [] if pd.isna(best["low"]) or best["low"] > 0 else ["That gain may be chance."]
+            return Advice("keep", "Keep to control", None, f"Keep to control: no arm gains more {words.gained(study)}.")
+        account = self.accounts.of_arm(best["arm"])
         text = f"Of the arms, {best['arm']!r} gains most: it {account}."
-        return [text, *doubt, "To see which arm pays best, set decision.value."]
+        found = Advice(
+            "keep" if account.loses_money else "ship", f"{best['arm']!r} gains most", None, text, best["arm"]
+        )
+        if not (pd.isna(best["low"]) or best["low"] > 0):
+            found = found._replace(action="wait", headline="No arm is shown to gain").then("That gain may be chance.")
+        return found.then("To see which arm pays best, set decision.value.")
+
+
+def _more_rows(verdict: Row) -> float:
+    return float(verdict["rows"] * (verdict["data_needed"] - 1))
+
+
+def _roughly(count: float, noun: str) -> str:
+    return counted(max(int(float(f"{count:.2g}")), 1), f"more {noun}")
+
+
+def _waiting(keep: Advice, verdict: Row) -> Advice:
+    rows, days = _roughly(_more_rows(verdict), "row"), verdict["days_needed"]
+    wait = f"{_roughly(days, 'day')} ({rows})" if days else rows
+    found = keep.then(f"Go on with the trial: about {wait} should settle whether {verdict['model']} is better.")
+    if keep.action != "keep" or (days or 0) > _LONGEST_WAIT:
+        return found
+    return found._replace(
+        action="wait", headline=f"Wait about {_roughly(days, 'day')}" if days else f"Wait for about {rows}"
+    )

@@ -12,7 +12,7 @@ from uplift_assets.study import Study
 from uplift_assets.study.settings import Measure
 from uplift_assets.totals.clients import client_column
 
-_TOPS = (1, 5, 10)
+TOPS = (1, 5, 10)
 _LISTED = 10
 _HANDFUL = 5
 _FEW_CLIENTS = 30
@@ -51,7 +51,7 @@ class Concentration:
                 if_null="there is no net difference to share out",
             )
             for axis, order in (("largest_clients", self.sizes), ("largest_contributors", self.shares))
-            for top in _TOPS
+            for top in TOPS
             if top <= len(self.ids)
         ]
 

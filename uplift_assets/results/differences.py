@@ -83,6 +83,10 @@ class Differences:
         """Clauses on what the difference rests on."""
         return []
 
+    def changed_to(self, question: Question) -> Range | None:
+        """The latest window's own difference, where it disagrees with that of the earlier days."""
+        return None
+
     def day_of_look(self, question: Question) -> int:
         return self.study.schedule.looks
 

@@ -13,6 +13,11 @@ LIKE_FOR_LIKE = "like_for_like"  # given only where one side is made to spend wh
 WHOLE_BAND = "difference_band"  # the curve whose band holds at all budgets together
 
 
+def by_limit(metric: str, axis: str) -> str:
+    """The curve of a metric along budgets or subsidy rates."""
+    return f"{metric}_by_{axis}"
+
+
 class Metric(NamedTuple):
     """A metric's traits. Its values come from the kind of study that defines it."""
 

@@ -32,6 +32,8 @@ class Method:
     metrics: dict[str, Metric]
     checks: list[Check]
     is_for_the_verdict: Callable[[Key], bool] = lambda key: True  # of the sums
+    # Whether another day brings as much that is new as the last did. By default only if few clients come back.
+    grows_by_the_day: Callable[[SegmentTotals], bool] = lambda totals: totals.rows_used < 1.5 * totals.groups.clients
     has_curves: bool = False
     follow_up: Callable[[Study, SegmentTotals], Any] | None = None  # what gives policies and plans
 

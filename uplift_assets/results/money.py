@@ -10,6 +10,8 @@ from uplift_assets.results.tables import main_rows, records
 from uplift_assets.study import Study
 from uplift_assets.study.settings import AS_IT_STANDS, Limit
 
+_OF_A_MODEL, _OF_AN_ARM = ["spent", "gain", "net_gain"], ["arm_cost", "ate", "arm_net_gain"]
+
 
 def amount(study: Study, per_unit: Range, unit: str | None, *, interval: bool = False, signed: bool = False) -> str:
     """As a total, where the study has a population."""
@@ -74,13 +76,17 @@ class Account:
 class Accounts:
     def __init__(self, study: Study, metrics: pd.DataFrame) -> None:
         rows = main_rows(metrics)
-        rows = rows[rows["metric"].isin(["spent", "gain", "net_gain"]) & ~rows["outcome"].isin(study.reported[1:])]
-        self._study, self._rows = study, {(r["model"], r["metric"], r["axis"], r["at"]): r for r in records(rows)}
+        found = records(rows[rows["metric"].isin(_OF_A_MODEL + _OF_AN_ARM) & ~rows["outcome"].isin(study.reported[1:])])
+        self._study, self._rows = study, {(r["model"], r["metric"], r["axis"], r["at"]): r for r in found}
+        self._by_arm = {(r["arm"], r["metric"]): r for r in found}
+
+    def of_arm(self, arm: str) -> Account:
+        """Given to everybody."""
+        return Account(self._study, *(Range.of(self._by_arm.get((arm, metric), {})) for metric in _OF_AN_ARM))
 
     def of(self, model: str, limit: Limit | None) -> Account | None:
         """With no limit, only a rule has one."""
         spent, gain, net_gain = (
-            Range.of(self._rows.get((model, metric, *(limit or AS_IT_STANDS)), {}))
-            for metric in ("spent", "gain", "net_gain")
+            Range.of(self._rows.get((model, metric, *(limit or AS_IT_STANDS)), {})) for metric in _OF_A_MODEL
         )
         return None if pd.isna(gain.estimate) else Account(self._study, spent, gain, net_gain)

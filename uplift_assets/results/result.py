@@ -57,7 +57,7 @@ def model_to_deploy(study: Study, decision: Decision) -> tuple[str | None, str]:
     live = [name for name in study.models if not study.is_retired(name)]
     winners = against_baseline[(against_baseline["verdict"] == "better") & against_baseline["model"].isin(live)]
     if len(winners):
-        model = winners.loc[winners["estimate"].idxmax(), "model"]
+        model = winners.loc[(study.verdict_sign * winners["estimate"]).idxmax(), "model"]
         return model, f"{model} beats {study.baseline}."
     return study.baseline, f"No model has beaten {study.baseline}."
 
@@ -65,6 +65,6 @@ def model_to_deploy(study: Study, decision: Decision) -> tuple[str | None, str]:
 def furthest_ahead(result: Result) -> str | None:
     """Of the challengers that are still live."""
     rows = result.verdicts[result.verdicts["baseline"] == result.study.baseline]
-    estimates = dict(zip(rows["model"], rows["estimate"].fillna(-math.inf), strict=True))
+    estimates = dict(zip(rows["model"], (result.study.verdict_sign * rows["estimate"]).fillna(-math.inf), strict=True))
     live = [name for name in estimates if not result.study.is_retired(name)]
     return max(live, key=estimates.__getitem__, default=None)

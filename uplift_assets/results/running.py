@@ -1,6 +1,7 @@
 """The running verdict's differences: the latest window together with the earlier ones that it does not overlap."""
 
 from collections.abc import Iterator
+from datetime import timedelta
 from functools import cache
 from typing import NamedTuple
 
@@ -28,6 +29,7 @@ class Record(NamedTuple):
     latest: pa.Table
     earlier: list[pa.Table]
     lacking: list[Dates] = []  # earlier windows that have rows, but no such table under today's settings
+    gone: list[Dates] = []  # the same, where the rows have since been deleted
 
 
 class _Window(NamedTuple):
@@ -90,10 +92,7 @@ class RunningDifferences(Differences):
 
     def __init__(self, study: Study, totals: SegmentTotals, comparisons: pd.DataFrame, record: Record) -> None:
         super().__init__(study, totals, comparisons, is_daily=True)
-        self._lacking, self._stored = (
-            record.lacking,
-            [_Stored(each, study) for each in [record.latest, *record.earlier]],
-        )
+        self._record, self._stored = record, [_Stored(each, study) for each in [record.latest, *record.earlier]]
         self._by_hash = ways_to_draw(bootstrap_of(study), totals.by_hash(SIZES.__eq__).sample)[0]
         self._windows = cache(self._find_windows)
 
@@ -132,25 +131,37 @@ class RunningDifferences(Differences):
         return super().usual_range(question, way)
 
     def remarks(self, question: Question) -> list[str]:
-        clauses = [*self._disagreement(question)]
-        if failed := [each for each in self._windows(question) if each.failed]:
-            checks = listing(dict.fromkeys(check for each in failed for check in each.failed))
-            clauses.append(f"it leaves out {_runs([each.dates for each in failed])}, where {checks} failed")
-        if self._lacking:
-            clauses.append(f"it leaves out {_runs(self._lacking)}, which `uplift-assets backfill` has yet to make")
-        return clauses
+        clauses, windows = [], self._sound(question)
+        if now := self.changed_to(question):
+            then, days = self._interval(question, _mean(windows[1:])), counted(windows[0].days, "day")
+            clauses.append(f"the latest window disagrees with the long run: {now} in its {days}, and {then} before")
+        failed = [each for each in self._windows(question) if each.failed]
+        checks = listing(dict.fromkeys(check for each in failed for check in each.failed))
+        left_out = {
+            f"where {checks} failed": [each.dates for each in failed],
+            "which `uplift-assets backfill` has yet to make": self._record.lacking,
+            "whose rows went under schedule.keep_rows before the study changed": self._record.gone,
+        }
+        return clauses + [f"it leaves out {_runs(dates)}, {why}" for why, dates in left_out.items() if dates]
 
-    def _disagreement(self, question: Question) -> Iterator[str]:
+    def changed_to(self, question: Question) -> Range | None:
         if not (windows := self._sound(question)):
-            return
+            return None
         latest, before = _mean(windows[:1]), _mean(windows[1:])
         error = self._by_hash.std_error(latest - before) * widening(self.study, question.model, question.rival)
-        if abs(latest[0] - before[0]) > t_quantile(_DISAGREES_BY_CHANCE / 2, self._by_hash.effective) * error > 0:
-            now, then = (self._interval(question, values) for values in (latest, before))
-            days = counted(windows[0].days, "day")
-            yield f"the latest window disagrees with the long run: {now} in its {days}, and {then} before"
+        disagrees = (
+            abs(latest[0] - before[0]) > t_quantile(_DISAGREES_BY_CHANCE / 2, self._by_hash.effective) * error > 0
+        )
+        return self._interval(question, latest) if disagrees else None
 
 
-def _runs(dates: list[Dates]) -> str:
-    latest = " and ".join(map(str, reversed(dates[:2])))
-    return f"{latest} and {counted(len(dates) - 2, 'earlier window')}" if dates[2:] else latest
+def _runs(windows: list[Dates]) -> str:
+    """The latest first. Those that touch are said as one."""
+    runs = windows[:1]
+    for dates in windows[1:]:
+        if dates.last and dates.last + timedelta(1) == runs[-1].first:
+            runs[-1] = Dates(dates.first, runs[-1].last)
+        else:
+            runs.append(dates)
+    latest = " and ".join(map(str, reversed(runs[:2])))
+    return f"{latest} and {counted(len(runs) - 2, 'earlier run')} of days" if runs[2:] else latest

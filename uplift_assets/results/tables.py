@@ -51,6 +51,8 @@ _COLUMNS: dict[str, tuple[str, str]] = {
     "detail": ("str", "What was seen and what to do"),
     "verdict": ("str", ", ".join(_VERDICTS)),
     "data_needed": ("float64", "When undecided, roughly how many times the data would settle it"),
+    "days_needed": ("float64", "The same as a number of further days, where days add to it"),
+    "changed_to": ("float64", "The latest window's own difference, where it disagrees with the long run"),
     "since": ("str", "The first day that the verdict rests on, as YYYY-MM-DD"),
     "wins_from": ("float64", "The least budget of the longest range in which the model is shown to win"),
     "wins_to": ("float64", "The greatest budget of that range"),
@@ -105,7 +107,7 @@ SCHEMAS = {
     "verdicts": _schema(
         "Each model against the baseline, flat and best_mix, on the one metric fixed beforehand.",
         f"model baseline verdict metric outcome axis at estimate low high data_needed reason {_TOTALS} {_WINS} "
-        "since rows",
+        "since rows days_needed changed_to",
     ),
     "guardrails": _schema(
         "Each challenger's change in each guarded outcome, where the verdict is read.",

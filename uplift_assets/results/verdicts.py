@@ -30,6 +30,7 @@ _PHRASES = {
     "worse": "{model} is worse than {rival}",
     "no_useful_gain": "{model} gains less than the {min_gain} asked for over {rival}",
     "undecided": "The data cannot yet tell whether {model} beats {rival}",
+    "perhaps_too_little": "{model} beats {rival}, but perhaps not by the {min_gain} asked for",
     "unlike": "{model} and {rival} spend too differently for a verdict",
     "ahead": "{model} is ahead of {rival}",
 }
@@ -104,7 +105,6 @@ def decide(
             differences = Differences(study, totals, estimates.comparisons)
         judge = _Judge(
             study=study,
-            sign=method.metrics[study.verdict_measure.metric].sign,
             differences=differences,
             findings=findings,
             doubts=[finding.doubt for each in own.values() for finding in each if finding.doubt],
@@ -112,6 +112,7 @@ def decide(
             wins=winning_ranges(estimates.curves),
             influence=records(estimates.influence),
             total_size=float(totals.sample.group_sizes.sum()),
+            grows_by_the_day=method.grows_by_the_day(totals),
             shared_days=stretch.dates if judges else None,
         )
         judges |= dict.fromkeys(stretch.measured, judge)
@@ -124,7 +125,6 @@ def decide(
 @dataclass(frozen=True)
 class _Judge:
     study: Study
-    sign: float  # times a difference, it gives the improvement
     differences: Differences
     findings: dict[str, list[Finding]]
     doubts: list[str]
@@ -132,6 +132,7 @@ class _Judge:
     wins: dict[tuple[str, str], tuple[float, float]]
     influence: list[Row]
     total_size: float
+    grows_by_the_day: bool
     shared_days: Dates | None  # set where these models share fewer days with the baseline than it has
 
     def verdict(self, model: str, rival: str) -> Row:
@@ -145,12 +146,16 @@ class _Judge:
         if obstacle := self._obstacle(question):
             ruling = _Ruling("undecided", [self._headline("undecided", question), obstacle])
         else:
-            ruling = self._forced_to_spend(question) or self._behind_no_targeting(question) or self._plain(question)
+            special = self._turned_round(question) or self._forced_to_spend(question)
+            ruling = special or self._behind_no_targeting(question) or self._plain(question)
             if rival == self.study.baseline:
                 ruling = self._with_guardrails(question, ruling)
+            row["changed_to"] = (latest := self.differences.changed_to(question)) and latest.estimate
             row["wins_from"], row["wins_to"] = self.wins.get((model, rival), (None, None))
         clauses = [*ruling.clauses, *self.differences.remarks(question), *self._spending(question, ruling)]
         clauses += self._concentration(question, ruling)
+        if ruling.data_needed and evidence.days and self.grows_by_the_day:
+            row["days_needed"] = float(np.ceil(evidence.days * (ruling.data_needed - 1)))
         return row | {"verdict": ruling.verdict, "data_needed": ruling.data_needed, "reason": "; ".join(clauses) + "."}
 
     def guardrails(self, model: str) -> list[Guarded]:
@@ -186,7 +191,7 @@ class _Judge:
         return next(iter(self.doubts), None)
 
     def _word(self, found: Range) -> str:
-        low, high = sorted([self.sign * found.low, self.sign * found.high])
+        low, high = sorted([self.study.verdict_sign * found.low, self.study.verdict_sign * found.high])
         if low > self.study.decision.min_gain:
             return "better"
         if high < 0:
@@ -199,13 +204,21 @@ class _Judge:
     def _plain(self, question: Question) -> _Ruling:
         found, needed = self.differences.range(question), None
         verdict = self._word(found)
-        clauses = [self._headline(verdict, question)]
+        is_ahead = min(self.study.verdict_sign * found.low, self.study.verdict_sign * found.high) > 0
+        clauses = [self._headline("perhaps_too_little" if verdict == "undecided" and is_ahead else verdict, question)]
         if verdict == "undecided":
-            needed = self.differences.data_needed(question, self.sign * self.study.decision.min_gain)
+            needed = self.differences.data_needed(question, self.study.verdict_sign * self.study.decision.min_gain)
             clauses.append(_what_would_settle_it(needed) if found.low < found.high else self._why_equal(question))
         elif verdict == "better" and (other := self._against_no_targeting(question)) and other.low <= 0:
             clauses.append(f"it is not yet shown to beat {words.rival(_NO_TARGETING)}")
         return _Ruling(verdict, clauses + self._over_time(question, verdict), needed)
+
+    def _turned_round(self, question: Question) -> _Ruling | None:
+        """Old days do not speak for a model that has changed, and more days would not settle that."""
+        latest, found = self.differences.changed_to(question), self.differences.range(question)
+        if latest and (latest.estimate * found.estimate < 0 or self._word(found) == "undecided"):
+            return _Ruling("undecided", [self._headline("undecided", question)])
+        return None
 
     def _why_equal(self, question: Question) -> str:
         account = self.accounts.of(question.model, self.study.verdict_limit)

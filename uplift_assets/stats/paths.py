@@ -4,6 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from uplift_assets.stats.compiled import kernel
+
 
 def running(increments: np.ndarray) -> np.ndarray:
     """Running sums along the first axis, from an origin of 0."""
@@ -71,7 +73,10 @@ def running_mean_area(x: np.ndarray, y: np.ndarray) -> np.ndarray:
 
 
 class Place(NamedTuple):
-    """For each replicate, a fraction of the way from one point to the next. NaN where there is no such place."""
+    """For each replicate, a fraction of the way from one point to the next. NaN where there is no such place.
+
+    With an axis before that of the replicates, it is several places at once.
+    """
 
     point: np.ndarray
     fraction: np.ndarray
@@ -85,17 +90,40 @@ class Place(NamedTuple):
         return Place.at(int(self.point[0]), replicates, float(self.fraction[0]))
 
     def read(self, y: np.ndarray) -> np.ndarray:
-        replicates = np.arange(len(self.point))
+        replicates = np.arange(self.point.shape[-1])
         start = y[self.point, replicates]
         return start + self.fraction * (y[np.minimum(self.point + 1, len(y) - 1), replicates] - start)
 
 
 def first_exceeding(x: np.ndarray, limit: np.ndarray | float) -> Place:
     """Where x would first exceed the limit; its end if it never does; nowhere if it starts beyond it."""
-    beyond = x > limit + 1e-12 * np.abs(limit)
-    replicates, after = np.arange(x.shape[1]), beyond.argmax(axis=0)
-    crosses = beyond[after, replicates]
-    point = np.where(crosses, np.maximum(after - 1, 0), len(x) - 1)
-    start = x[point, replicates]
-    fraction = np.clip(divide(limit - start, x[after, replicates] - start), 0, 1)
-    return Place(point, np.where(crosses, fraction, 0.0))
+    point, fraction = first_exceeding_each(x, np.full((1, x.shape[1]), limit, float))
+    return Place(point[0], fraction[0])
+
+
+def first_exceeding_each(x: np.ndarray, limits: np.ndarray, over: np.ndarray | None = None) -> Place:
+    """For rising limits × replicates. With `over`, they are limits on x / over."""
+    top, bottom = (np.require(each, float, ["C", "W"]) for each in (x, np.empty((0, 0)) if over is None else over))
+    return Place(*_crossings(top, bottom, np.require(limits, float, ["C", "W"])))
+
+
+@kernel
+def _crossings(top: np.ndarray, bottom: np.ndarray, limits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    point, fraction = np.full(limits.shape, len(top) - 1), np.zeros(limits.shape)
+    for replicate in range(limits.shape[1]):
+        at = 0
+        for number in range(len(limits)):
+            limit = limits[number, replicate]
+            while at < len(top):
+                allowed = limit * bottom[at, replicate] if len(bottom) else limit
+                excess = top[at, replicate] - allowed
+                if excess > 1e-12 * abs(allowed):
+                    break
+                at += 1
+            if at == 0:
+                point[number, replicate], fraction[number, replicate] = 0, np.nan
+            elif at < len(top):
+                room = (limit * bottom[at - 1, replicate] if len(bottom) else limit) - top[at - 1, replicate]
+                point[number, replicate] = at - 1
+                fraction[number, replicate] = min(max(room / (room + excess), 0), 1)
+    return point, fraction

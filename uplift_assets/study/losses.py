@@ -12,6 +12,7 @@ Sums = Mapping[str, np.ndarray]  # `rows`, `clients`, each loss, and `client_` +
 
 class ForecastMetric(NamedTuple):
     label: str
+    in_words: str
     losses: list[str]  # clients' influence and skipped rows are judged by the first
     compute: Callable[[Sums], np.ndarray]
     better: Literal["higher", "lower"] = "lower"
@@ -21,16 +22,23 @@ class ForecastMetric(NamedTuple):
 
 
 FORECAST_METRICS = {
-    "mae": ForecastMetric("MAE", ["absolute"], lambda sums: divide(sums["absolute"], sums["rows"])),
+    "mae": ForecastMetric("MAE", "average error", ["absolute"], lambda sums: divide(sums["absolute"], sums["rows"])),
     "mae_per_client": ForecastMetric(
         "MAE per client",
+        "average error per client",
         ["absolute"],
         lambda sums: divide(sums["client_absolute"], sums["clients"]),
         is_per_client=True,
     ),
-    "rmse": ForecastMetric("RMSE", ["squared"], lambda sums: np.sqrt(np.abs(divide(sums["squared"], sums["rows"])))),
+    "rmse": ForecastMetric(
+        "RMSE",
+        "error with large misses weighted up",
+        ["squared"],
+        lambda sums: np.sqrt(np.abs(divide(sums["squared"], sums["rows"]))),
+    ),
     "f1": ForecastMetric(
         "F1",
+        "score for finding the positives",
         ["mistake", "hit"],
         lambda sums: divide(2 * sums["hit"], 2 * sums["hit"] + sums["mistake"]),
         better="higher",

@@ -14,6 +14,7 @@ from uplift_assets.errors import InputError, refuse, suggestion
 from uplift_assets.errors.secrets import keep_secret, redacted
 from uplift_assets.files.decoding import as_text
 from uplift_assets.study.kinds import KINDS, misplaced_settings
+from uplift_assets.study.losses import FORECAST_METRICS
 from uplift_assets.study.models import MODEL_KINDS
 from uplift_assets.study.rules import lifetime_faults, shared_faults
 from uplift_assets.study.settings import Measure, Settings
@@ -101,6 +102,11 @@ class Study(Settings):
     def rivals(self, model: str) -> list[str]:
         """What a model is compared with, the baseline first."""
         return [name for name in dict.fromkeys([self.baseline, *self.without_a_model]) if name != model]
+
+    @property
+    def verdict_sign(self) -> float:
+        """Times a difference in the verdict's metric, it gives the improvement."""
+        return -1.0 if self.kind == "forecast" and FORECAST_METRICS[self.decision.metric].better == "lower" else 1.0
 
     @property
     def verdict_measure(self) -> Measure:

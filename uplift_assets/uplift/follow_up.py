@@ -25,5 +25,5 @@ class FollowUp:
             raise InputError('A policy needs "ras" among estimate.curves.')
         return make_policy(Trial(study, self._totals), model, limit)
 
-    def plan(self, result: Result, wish: Wish, *, is_daily: bool = False) -> Plan:
-        return plan(Trial(self._study, self._totals), result, wish, is_daily=is_daily)
+    def plan(self, result: Result, wish: Wish) -> Plan:
+        return plan(Trial(self._study, self._totals), result, wish)

@@ -11,7 +11,7 @@ from uplift_assets.uplift.metrics.definition import METRICS
 from uplift_assets.uplift.metrics.estimate import estimate
 from uplift_assets.uplift.totals.aggregates import aggregate
 from uplift_assets.uplift.totals.ranked import add
-from uplift_assets.uplift.trial import Trial
+from uplift_assets.uplift.trial import Trial, grows_by_the_day
 
 _CHECKS = [import_module(f"{checks.__name__}.{file.name}").CHECK for file in pkgutil.iter_modules(checks.__path__)]
 
@@ -29,6 +29,7 @@ METHOD = Method(
     metrics=METRICS,
     checks=[missing_days_check(on=parts.ARM_TOTALS), *_CHECKS],
     is_for_the_verdict=parts.is_of_a_path,
+    grows_by_the_day=grows_by_the_day,
     has_curves=True,
     follow_up=FollowUp,
 )

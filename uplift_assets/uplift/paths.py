@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from uplift_assets.stats.hull import hull_steps
-from uplift_assets.stats.paths import Place, divide, first_exceeding, running
+from uplift_assets.stats.paths import Place, divide, first_exceeding, first_exceeding_each, running
 from uplift_assets.study import Study
 from uplift_assets.study.models import Points
 from uplift_assets.study.settings import Limit
@@ -73,9 +73,16 @@ class Path(Position):
     def place(self, limit: Limit) -> Place:
         """Of a budget or a subsidy rate."""
         assert limit.at is not None
-        if limit.axis == "budget":
-            return first_exceeding(self.cost[: self.usable], limit.at)
-        return first_exceeding((self.total_cost - limit.at * self.total_revenue)[: self.usable], 0.0)
+        point, fraction = self.places(limit.axis, np.array([limit.at]))
+        return Place(point[0], fraction[0])
+
+    def places(self, axis: str, limits: np.ndarray, replicates: slice = slice(None)) -> Place:
+        """Of rising budgets or subsidy rates."""
+        reach = (slice(self.usable), replicates)
+        each = np.broadcast_to(limits[:, None], (len(limits), self.cost[reach].shape[1]))
+        if axis == "budget":
+            return first_exceeding_each(self.cost[reach], each)
+        return first_exceeding_each(self.total_cost[reach], each, over=self.total_revenue[reach])
 
     def place_of_spend(self, spend: np.ndarray) -> Place:
         """A measured spend may fall under the cheapest arm's by chance."""

@@ -27,6 +27,15 @@ def has_client_audit(study: Study) -> bool:
     return bool(may_repeat) and data.randomised_by in (None, "client") and data.design == "randomised"
 
 
+def grows_by_the_day(totals: SegmentTotals) -> bool:
+    """Not where clients keep their arm and come back: more days of the same clients add less."""
+    if parts.CLIENT_SUMMARY not in totals.tables or len(totals.scope.days) < 2:
+        return True
+    (clients,) = totals.tables[parts.CLIENT_SUMMARY].to_pylist()
+    come_back = clients["with_several_rows"] > clients["all_clients"] / 10
+    return not (come_back and clients["in_several_arms"] < clients["with_several_rows"] / 10)
+
+
 @dataclass(frozen=True)
 class Levels:
     """The mean if everybody got each arm. Arrays are arms × replicates."""

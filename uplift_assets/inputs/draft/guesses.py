@@ -91,7 +91,9 @@ def _control(guesses: Guesses, arm: Column, told: Told) -> str | None:
 def _is_an_outcome(column: Column) -> bool:
     name = column.name
     is_other = sounds_like(name, "before", "prediction", "model", "uplift", "propensity", "recommended", "received")
-    is_plain = not other_words(name, "outcome", "money", "filler", "of an outcome") or name.lower().startswith("outcome")
+    is_plain = not other_words(name, "outcome", "money", "filler", "of an outcome") or name.lower().startswith(
+        "outcome"
+    )
     return sounds_like(name, "outcome", "money") and is_plain and not is_other
 
 

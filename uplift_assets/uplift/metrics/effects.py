@@ -47,6 +47,16 @@ def arm_net_gain(arm: ArmEffect) -> np.ndarray | None:
 
 
 @dataclass(frozen=True, kw_only=True)
+class ControlLevel(Subject):
+    mean: np.ndarray
+
+
+@metric(ControlLevel, better=None, is_per_unit=True)
+def control_mean(control: ControlLevel) -> np.ndarray:
+    return control.mean
+
+
+@dataclass(frozen=True, kw_only=True)
 class ArmPromise(Subject):
     promised: np.ndarray
     measured: np.ndarray
@@ -63,6 +73,8 @@ def read_effects(trial: Resampled) -> Iterator[Subject]:
     for outcome in [*study.reported, None]:
         for at, arm in enumerate(design.arms[1:], 1):
             yield ArmEffect(model="flat", outcome=outcome, arm=arm, design=design, position=arms.mapped(itemgetter(at)))
+    for outcome in study.data.outcomes:
+        yield ControlLevel(model="flat", outcome=outcome, mean=trial.levels.control[outcome][drawn])
     for model in trial.levels.promised:
         for each in promises_by_arm(design, trial.levels, model):
             promised, measured = each.promised[drawn], each.measured[drawn]

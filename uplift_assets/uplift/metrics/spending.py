@@ -8,17 +8,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from uplift_assets.results.findings import WHOLE_BAND, Curve
-from uplift_assets.stats.paths import clipped_weights, difference, divide, dot, first_exceeding, zeroed
+from uplift_assets.results.findings import Curve
+from uplift_assets.stats.paths import clipped_weights, difference, divide, dot, zeroed
 from uplift_assets.stats.resampling import Bounds
 from uplift_assets.uplift import parts
+from uplift_assets.uplift.metrics.by_limit import ByLimit
 from uplift_assets.uplift.metrics.definition import Subject, Value, metric, over_total
 from uplift_assets.uplift.metrics.like_for_like import read_like_for_like
 from uplift_assets.uplift.metrics.limits import read_limits
 from uplift_assets.uplift.metrics.resampled import Finds, Resampled
-from uplift_assets.uplift.paths import Path, budget_range
+from uplift_assets.uplift.paths import Path, budget_range, every_arm
 
-_GRID_POINTS = 41
 _NO_COST = "no arm costs more than another, so there is no range of budgets"
 
 
@@ -73,10 +73,7 @@ def _ras_curves(trial: Resampled, path: Path, name: str) -> Iterator[Curve]:
 
 def _curves(trial: Resampled, path: Path) -> Iterator[Curve]:
     study, model, cost = trial.study, path.model, path.cost[:, 0].copy()
-    for curve in _ras_curves(trial, path, "ras"):
-        yield curve
-        if model == "flat":
-            yield from _arm_points(trial, path, curve)
+    yield from _ras_curves(trial, path, "ras")
     if study.rate_in_order(model, study.verdict_limit):
         yield from _ras_curves(trial, trial.reader.path(model, study.verdict_limit), "ras_at_rate")
     if study.decision.value:
@@ -91,39 +88,30 @@ def _curves(trial: Resampled, path: Path) -> Iterator[Curve]:
             yield Curve(model, "arm_mix", cost, share, arm=arm, threshold=path.thresholds)
 
 
-def _arm_points(trial: Resampled, flat: Path, curve: Curve) -> Iterator[Curve]:
-    assert flat.arms and curve.band
-    for arm, point in {arm: point for point, arm in enumerate(flat.arms) if arm}.items():
-        one = [point]
-        rate = None if curve.subsidy_rate is None else curve.subsidy_rate[one]
-        band, label = Bounds(curve.band.low[one], curve.band.high[one]), trial.design.arms[arm]
-        yield replace(curve, curve="arms", arm=label, x=curve.x[one], y=curve.y[one], band=band, subsidy_rate=rate)
-
-
-def _gains_on_grid(trial: Resampled, path: Path, grid: np.ndarray) -> np.ndarray:
-    """The objective's gain at common budgets, so that models can be subtracted."""
-    cost = np.ascontiguousarray(path.cost[: path.usable, trial.resampler.client_columns])
-    gains = path.gain(trial.study.objective)
-    return np.array([first_exceeding(cost, budget).read(gains) for budget in grid]).reshape(len(grid), cost.shape[1])
+def _arm_points(trial: Resampled) -> Iterator[Curve]:
+    every = every_arm(trial.design, trial.levels)
+    for curve in _ras_curves(trial, every, "arms"):
+        assert every.arms and curve.band
+        for point, arm in enumerate(every.arms):
+            one, label = [point], trial.design.arms[arm]
+            rate = None if curve.subsidy_rate is None else curve.subsidy_rate[one]
+            band = Bounds(curve.band.low[one], curve.band.high[one])
+            if arm:
+                yield replace(curve, arm=label, x=curve.x[one], y=curve.y[one], band=band, subsidy_rate=rate)
 
 
 def read_spending(trial: Resampled) -> Iterator[Finds]:
-    study, reader, gains = trial.study, trial.reader, {}
+    study, reader = trial.study, trial.reader
     if parts.RAS not in study.estimate.curves:
         return
-    least, most = reader.flat.cost[[0, -1], 0]
-    grid = np.linspace(least, most, _GRID_POINTS if most > least else 0)
+    on_grid = ByLimit(trial)
+    yield from _arm_points(trial)
     for model in [*study.without_a_model, *study.models]:
         path = reader.path(model)
         if not study.is_rule(model):
             yield from all_budgets(trial, path, reader.flat)
         yield from read_limits(reader, path)
         yield from _curves(trial, path)
-        gains[model] = _gains_on_grid(trial, path, grid)
+        yield from on_grid.curves(path)
     yield from read_like_for_like(reader)
-    for model in study.models:
-        for rival in study.rivals(model):
-            change = difference(gains[model], gains[rival])
-            curve = trial.curve(model, "difference", grid, change, outcome=study.objective, baseline=rival)
-            yield curve
-            yield replace(curve, curve=WHOLE_BAND, band=trial.resampler.clients.band(change))
+    yield from on_grid.differences()

@@ -14,7 +14,7 @@ from uplift_assets.stats.resampling import FEWEST_FOR_VERDICT
 from uplift_assets.uplift import parts
 from uplift_assets.uplift.checks.enough_data import too_thin
 from uplift_assets.uplift.planning.targets import Target, difference_to_show, effect_to_show
-from uplift_assets.uplift.trial import Trial, estimate_only
+from uplift_assets.uplift.trial import Trial, estimate_only, grows_by_the_day
 
 _ROUGH = 0.35  # the variance is then worth fewer than ten equal draws
 _SPARE = 1.5  # over the least that `enough_data` takes, so that chance seldom leaves a trial short of it
@@ -65,11 +65,10 @@ class Plan:
         return "\n".join([*lines, *self.notes])
 
 
-def plan(trial: Trial, result: Result, wish: Wish, *, is_daily: bool) -> Plan:
-    """`is_daily` plans for a running verdict, on the day when its bound is tightest."""
+def plan(trial: Trial, result: Result, wish: Wish) -> Plan:
     study, design = trial.study, trial.design
     _refuse(trial, result, wish)
-    differences = Differences(study, trial.totals, result.comparisons, is_daily=is_daily)
+    differences = Differences(study, trial.totals, result.comparisons)
     target = difference_to_show(trial, differences, wish.model) if study.models else effect_to_show(trial, result)
     measured_error = target.std_error
     target = target._replace(std_error=target.std_error * math.sqrt(_allowance(target.noise.roughness)))
@@ -133,7 +132,8 @@ def _size(trial: Trial, target: Target, wish: Wish) -> tuple[float, float, list[
         times, needed = _times_of(trial, wish), max(least_size / _SPARE, target.size(math.inf, wish.power))
         if times <= needed:
             why = "show the guardrails" if needed > least_size / _SPARE else "give a verdict at all"
-            raise InputError(f"It takes over {math.ceil(needed * trial.design.rows):,} rows to {why}. Give more.")
+            days = f", or about {counted(_days(trial, needed)[0] or 0, 'day')}," if wish.days else ""
+            raise InputError(f"It takes over {math.ceil(needed * trial.design.rows):,} rows{days} to {why}. Give more.")
         return target.smallest_gain(times, wish.power), times, []
     if gain <= target.least:
         times = max(target.size(math.inf, wish.power**0.5), 1)
@@ -166,15 +166,11 @@ def _times_of(trial: Trial, wish: Wish) -> float:
 
 def _days(trial: Trial, times: float) -> tuple[int | None, str | None]:
     """How long so many times the data takes, or why that is not known."""
-    days, summary = len(trial.design.days), trial.totals.tables.get(parts.CLIENT_SUMMARY)
-    if not days:
+    if not (days := len(trial.design.days)):
         return None, "Days cannot be counted without data.date."
-    if summary and days > 1:
-        (clients,) = summary.to_pylist()
-        come_back = clients["with_several_rows"] > clients["all_clients"] / 10
-        if come_back and clients["in_several_arms"] < clients["with_several_rows"] / 10:
-            return None, (
-                f"Clients keep their arm and come back, so it takes more clients, each seen for {counted(days, 'day')} "
-                "as here. More days of the same clients add less."
-            )
+    if not grows_by_the_day(trial.totals):
+        return None, (
+            f"Clients keep their arm and come back, so it takes more clients, each seen for {counted(days, 'day')} "
+            "as here. More days of the same clients add less."
+        )
     return math.ceil(round(times * days, 6)) + trial.study.days_to_mature, None
