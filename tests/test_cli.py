@@ -101,12 +101,6 @@ def test_examples(name, words):
     )
 
 
-def test_the_hillstrom_example(real, tmp_path):
-    subprocess.run([sys.executable, ROOT / "examples/hillstrom/score.py", real / "hillstrom/original.csv"], check=True)
-    (tmp_path / "study.toml").write_text((ROOT / "examples/hillstrom/study.toml").read_text())
-    assert "logistic beats tree" in subprocess.check_output(command_line("evaluate", "study.toml"), text=True)
-
-
 def test_a_closed_pipe_gives_no_traceback(tmp_path):
     simulate_trial(500, arms=2).rows.to_parquet(tmp_path / "trial.parquet")
     command = command_line("init", "trial.parquet")

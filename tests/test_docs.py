@@ -13,10 +13,12 @@ from uplift_assets.results.tables import SCHEMAS
 from uplift_assets.simulate import simulate_trial
 from uplift_assets.study import models, sections
 
-PAGES = {path: path.read_text() for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+PAGES = {path: path.read_text(encoding="utf-8") for path in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]}
+STORIES = ("tutorial", "training")  # whose snippets follow on from each other
 SNIPPETS = [
     pytest.param(language, code, id=f"{path.stem}-{language}")
     for path, text in PAGES.items()
+    if path.stem not in STORIES
     for language, code in re.findall(r"```(python|toml)\n(.*?)```", text, re.DOTALL)
 ]
 
@@ -55,9 +57,22 @@ def test_snippet(language, code, demo, tmp_path, monkeypatch, capsys):
         assert printed.strip() == quoted
 
 
+@pytest.mark.parametrize("name", STORIES)
+def test_a_page_that_is_followed_from_top_to_bottom_prints_what_it_shows(name, request, tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    if name == "tutorial":
+        shutil.copy(request.getfixturevalue("real") / "hillstrom/original.csv", "hillstrom.csv")
+    steps = re.findall(r"```python\n(.*?)```\n\n```text\n(.*?)```", text := PAGES[ROOT / f"docs/{name}.md"], re.DOTALL)
+    assert len(steps) == text.count("```python")
+    variables = {}
+    for code, shown in steps:
+        exec(code, variables)
+        assert capsys.readouterr().out.split() == shown.split()
+
+
 def test_links():
     for path, text in PAGES.items():
-        for target, anchor in re.findall(r"\]\(([^)#]*)#?([^)]*)\)", text):
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", text):
             linked = (path.parent / target).resolve() if target else path
             assert linked.exists(), (path, target)
             if anchor:

@@ -48,7 +48,6 @@ DRAFTS = {
     "forecasts": (simulate_forecasts(2000), {"client": "client", "date": "day", "actual": "volume"}, ["old", "new"]),
     "no predictions": (table(userid=IDS, past_revenue=AGE * 0.1), PLAIN | {"unit": "userid"}, []),
     "a repeated id": (table(id=IDS % 500, product_id=IDS % 40), PLAIN | {"unit": None, "client": "id"}, []),
-    "numbers that restart": (table(site=np.arange(ROWS) // 500, subject=np.arange(ROWS) % 500), {"client": None}, []),
     "whole stores": (table(store=IDS % 60, treatment=IDS % 2), {"client": "store"}, []),
     "a recommended arm": (table(recommended_treatment=(TAU > 1) * 1, uplift=TAU), PLAIN, ["model"]),
     "one by any name": (table(variant=labelled("control", "on", codes=(TAU > 1) * 1), uplift=TAU), PLAIN, ["model"]),

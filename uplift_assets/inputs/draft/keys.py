@@ -27,12 +27,6 @@ def _keeps_one_arm(group: np.ndarray, arm: Column) -> bool:
     return bool(pairs.shape[1] <= 1.05 * len(np.unique(group[known])))
 
 
-def _restarts(number: Column, columns: list[Column]) -> bool:
-    """As where each site numbers its own subjects from 1."""
-    sites = [each for each in columns if each is not number and each.labels[1:] and sounds_like(each.name, "cluster")]
-    return any(np.unique([site.code, number.code], axis=1).shape[1] == len(number.code) for site in sites)
-
-
 def _client(ids: list[Column], arm: Column | None) -> Column | None:
     """The largest thing that was drawn whole, or else a person. A product's or a city's id is neither."""
     repeated = [
@@ -60,7 +54,7 @@ def key_settings(columns: list[Column], arm: Column | None) -> dict[str, str]:
     folds = [each for each in columns if arm and sounds_like(each.name, "fold") and each.labels[1:]]
     roles = {
         "unit": next((each for each in ids if each.is_unique and sounds_like(each.name, "id", "client")), None),
-        "client": _client([each for each in ids if not _restarts(each, columns)], arm),
+        "client": _client(ids, arm),
         "date": (date := _date(columns, arm)),
         "fold": next(iter(folds), None),
     }
