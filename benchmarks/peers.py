@@ -14,9 +14,9 @@ from uplift_assets.simulate import simulate_trial
 
 
 def seconds(work, repeats=5):
-    """The median. Work that takes over ten seconds runs once."""
+    """The median. Work that takes over ten seconds runs once, and quick work often."""
     times = []
-    while len(times) < repeats and sum(times) < 10:
+    while (len(times) < repeats or sum(times) < 0.5) and sum(times) < 10:
         started = time.perf_counter()
         work()
         times.append(time.perf_counter() - started)
@@ -71,6 +71,10 @@ def contests():
         intervals = {"return_ci": True, "n_bootstrap": replicates} if replicates else {}
         yield work, ours, "causalml", causalml and partial(causalml, table, **intervals)
     yield work, ours, "scikit-uplift", sklift and partial(sklift, table["y"], table["m"], table["w"])
+    for some in (table, table[:10_000]):
+        for metric in ("qini", "ras_gain"):
+            ours = partial(ua.score, some["y"], some["w"], some["m"], metric=metric)
+            yield f"`ua.score`, `{metric}`, {len(some):,} rows", ours, "causalml", causalml and partial(causalml, some)
 
 
 def peers(folder):
@@ -80,6 +84,6 @@ def peers(folder):
         with warnings.catch_warnings(action="ignore"):
             own, other = seconds(ours), seconds(theirs) if theirs else None
         lines.append(
-            [work, f"{own:.3f}", name, *([f"{other:.3f}", f"{other / own:.1f}×"] if other else ["not installed", ""])]
+            [work, f"{own:.3g}", name, *([f"{other:.3g}", f"{other / own:.1f}×"] if other else ["not installed", ""])]
         )
     print_table("Against the peers, in seconds", ["work", "ours", "peer", "theirs", "ratio"], lines)

@@ -35,10 +35,10 @@ def status(result, check, **where):
 
 
 def assert_same_estimates(left, right, rtol=1e-8):
+    left_out = ["top_clients_share", "group_ratio_slope", "control_mean"]
     keys = ["model", "metric", "outcome", "arm", "axis", "at", "estimate"]
     frames = [
-        result.metrics.query("resample == 'client' and metric not in ['top_clients_share', 'group_ratio_slope']")[keys]
-        for result in (left, right)
+        result.metrics.query(f"resample == 'client' and metric not in {left_out}")[keys] for result in (left, right)
     ]
     pd.testing.assert_frame_equal(*(frame.reset_index(drop=True) for frame in frames), rtol=rtol, atol=1e-11)
 

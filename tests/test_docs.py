@@ -43,7 +43,7 @@ def test_snippet(language, code, demo, tmp_path, monkeypatch, capsys):
         assert [sections.Guardrail(**each).max for each in tomllib.loads(code)["guardrails"].values()] == [None, 0.001]
         return
     if language == "toml":
-        assert ua.evaluate(tomllib.loads(code) | {"folder": "demo"}).rows == 70_000
+        assert ua.evaluate(tomllib.loads(code) | {"folder": "demo"}).rows == (55_000 if "since" in code else 70_000)
         return
     rows = simulate_trial(40_000, arms=3, models={"old": 1.6, "new": 0.4}, responsiveness=2.5).rows.assign(
         client_id=range(40_000)

@@ -25,7 +25,7 @@ def coupons():
 
 
 def coupon_study(control, *budgets):
-    study = one_arm_study({"control": control}, {"predicted": {"y": "m_{arm}"}}, estimate=RAS)
+    study = one_arm_study({"control": control}, {"predicted": {"y": "m_{arm}"}, "fitted": "elsewhere"}, estimate=RAS)
     return study | {"cost": {"rates": COSTS}, "decision": {"budgets": list(budgets)}}
 
 

@@ -202,7 +202,7 @@ def test_a_suggestion_keeps_the_digits():
     rows = pd.DataFrame({"arm": ["0%", "5%", "50%"], "y": 1, "tau_5%": 1})
     study = one_arm_study({"control": "0%"}, {"uplift": {"y": "tau_{arm}"}})
     assert "Did you mean" not in refusal(study, rows)
-    assert "correct it: Choose from '5%', '0%'." in refusal(study | {"cost": {"rates": {"5%": 1}}}, rows)
+    assert "correct it. Choose from '5%', '0%'." in refusal(study | {"cost": {"rates": {"5%": 1}}}, rows)
 
 
 @pytest.mark.parametrize("before", [(1 << 20) - 1, 1 << 20, 3 << 20])

@@ -133,7 +133,11 @@ def test_a_policys_spend_has_the_interval_of_a_binomial_count():
 def test_a_fixed_cost_is_added_to_one_paid_on_the_outcome(estimator, fixed, tmp_path):
     rows = two_kinds().assign(y_off=10.0, y_on=lambda rows: 10 + rows["tau"])
     cost = {"rates": {"on": 0.1}, "per": "y", "fixed": fixed}
-    study = one_arm_study(model={"predicted": {"y": "y_{arm}"}}, cost=cost, estimate=EXACT | {"estimator": estimator})
+    study = one_arm_study(
+        model={"predicted": {"y": "y_{arm}"}, "fitted": "elsewhere"},
+        cost=cost,
+        estimate=EXACT | {"estimator": estimator},
+    )
     result = ua.evaluate(study, rows)
     curve = result.curves.query("curve == 'ras' and model == 'm'")
     assert curve["x"].tolist() == pytest.approx([0, (1.3 + 0.2) / 2, (1.3 + 1.05 + 0.4) / 2])
@@ -165,7 +169,7 @@ def test_other_objectives_under_a_subsidy_rate_get_the_optimisers_order(tmp_path
     study = {
         "data": {"arm": "arm", "control": 0, "outcomes": ["o"]},
         "cost": {"rates": {arm: arm / 10 for arm in range(1, 5)}, "per": "r"},
-        "models": {"m": {"predicted": {"o": "o_{arm}", "r": "r_{arm}"}}},
+        "models": {"m": {"predicted": {"o": "o_{arm}", "r": "r_{arm}"}, "fitted": "elsewhere"}},
         "estimate": EXACT | RAS,
     }
     own, plain = (decisions.orders_under_a_rate(orders, cost, revenue, 0.1, counts) for counts in (True, False))

@@ -224,17 +224,16 @@ class Brief:
 
     def _data(self) -> Iterator[Line]:
         checks = records(self._result.checks)
-        failures, warnings = ([row for row in checks if row["status"] == status] for status in ("fail", "warn"))
+        failures = [row for row in checks if row["status"] == "fail"]
+        warnings = [row for row in checks if row["status"] == "warn" and not failures]  # they may only follow from one
         for row in failures:
             yield Line("Data", f"The check {row['check']} failed. {row['detail']}", "bad")
-        if failures:  # what else was seen may only follow from that
-            return
         for row in {row["detail"]: row for row in warnings if row["detail"] not in self.advice.text}.values():
             yield Line("Data", f"A warning from the check {row['check']}. {row['detail']}", "warn")
         if self._study.data.design == "observational":
             text = "This was no randomised trial. The result assumes no hidden confounding: nothing but the covariates"
             yield Line("Data", f"{text} swayed both who got an arm and how they did.", "warn")
-        elif not warnings:
+        elif not (failures or warnings):
             passed = sum(row["status"] == "pass" for row in checks)
             others = f", and {len(checks) - passed} could not be made" if passed < len(checks) else ""
             yield Line("Data", f"Sound, as far as can be seen: {counted(passed, 'check')} passed{others}.", "good")
