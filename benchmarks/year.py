@@ -5,6 +5,7 @@ python -m benchmarks.year [FOLDER] [--rows-per-day 5000]
 
 import argparse
 import statistics
+import sys
 import tempfile
 import time
 from datetime import date, timedelta
@@ -22,7 +23,7 @@ from uplift_assets.results.tables import TABLES
 from uplift_assets.simulate import simulate_trial
 
 FIRST, DAYS = date(2025, 1, 1), 365
-TIMED = {35: range(33, 38), 365: range(361, 366)}  # delivered one by one, and run by the sensor
+TIMED = {35: range(29, 36), 365: range(359, 366)}  # delivered one by one, and run by the sensor
 LATE, CORRECTED, BROKEN = {20: 27, 100: 109, 300: 312}, {50: 55, 200: 205, 280: 320}, {130: 140}  # the day, and when
 PROMOTED, THIRD_SINCE, ARM_UNTIL, ARM_SINCE, ARCHIVED_AFTER = 150, 170, 240, 270, 90
 _QUIET = {"loggers": {"console": {"config": {"log_level": "CRITICAL"}}}}
@@ -106,6 +107,12 @@ class Year:
             if path.stem not in self.first_seen:
                 self.first_seen[path.stem] = pd.read_parquet(path)["reason"][0]
 
+    def live_until(self, last):
+        for today in range(1, last + 1):
+            self.live_through(today)
+            if today % 26 == 0 or today == last:
+                self.catch_up(today)
+
     def run_by_the_sensor(self):
         """Seconds in ticks, and in runs, until a tick finds nothing to do."""
         definitions, ticks, runs = build_definitions(self.study), 0, 0
@@ -165,14 +172,17 @@ def main():
     parser.add_argument("--rows-per-day", type=int, default=5000)
     arguments, costs = parser.parse_args(), {name: [] for name in TIMED}
     with tempfile.TemporaryDirectory() as temporary:
-        year = Year(Path(arguments.folder or temporary).absolute(), arguments.rows_per_day)
-        for today in range(1, DAYS + 1):
-            year.live_through(today)
-            if timed := next((name for name, days in TIMED.items() if today in days), None):
-                costs[timed].append(year.run_by_the_sensor())
-            elif today % 26 == 0 or any(today + 1 in days for days in TIMED.values()):
-                year.catch_up(today)
-        year.catch_up(DAYS)
+        folder = Path(arguments.folder or temporary).absolute()
+        years = {name: Year(folder / str(name), arguments.rows_per_day) for name in TIMED}
+        for name, days in TIMED.items():
+            years[name].live_until(days[0] - 1)
+        print("Timing", file=sys.stderr)
+        # By turns, so that a machine whose speed drifts favours neither.
+        for days in zip(*TIMED.values(), strict=True):
+            for name, today in zip(TIMED, days, strict=True):
+                years[name].live_through(today)
+                costs[name].append(years[name].run_by_the_sensor())
+        (year := years[DAYS]).catch_up(DAYS)
         medians = {
             name: [statistics.median(each) for each in (*zip(*seconds, strict=True), map(sum, seconds))]
             for name, seconds in costs.items()

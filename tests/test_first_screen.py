@@ -31,7 +31,7 @@ def show(page, result, folder):
         ("twelve_arms", "Keep champion"),
         ("long_names", "Do not go on as now"),
         ("withheld", "Mend the data first"),
-        ("no_model", "'20%' gains most"),
+        ("no_model", "'20%' gains most, but may not pay"),
         ("forecasts", "Ship mean"),  # of two that beat the baseline, the one with less error
     ],
 )
@@ -50,8 +50,8 @@ def test_the_first_screen_has_money_per_cent_sureness_guardrails_and_data(page, 
         result.score(metric="control_mean"),
     )
     assert page.locator("#answer").bounding_box()["height"] < 700 and page.title() == "Ship challenger"
-    assert f"+{round(gain, 2) * 1e6:,.0f} gmv" in said and f"{gain / control:.0%} more than with '0%'" in said
-    assert all(words in said for words in ("5% of the gmv", "A unit is one order", "Sure enough", "Safe:", "Sound"))
+    assert f"+{round(gain, 2) * 1e6:,.0f} gmv" in said and f"{gain / control:.0%} more gmv, worth" in said
+    assert all(words in said for words in ("5% of all gmv", "A unit is one order", "Sure enough", "Safe:", "Sound"))
     assert not re.search("interval|significan|RAS|bootstrap|per unit", said)
 
 
@@ -107,7 +107,7 @@ def test_the_page_draws_those_numbers_and_its_slider_reaches_each_limit(page, tm
     gain, cells = result.score("new"), page.locator("#slider tr", has_text="new").locator("td")
     assert np.interp(0.03, x, y) == pytest.approx(gain, rel=1e-5)
     assert page.locator("#slider output").inner_text() == "subsidy rate 3%"
-    at_the_limit = with_interval(gain, gain.low, gain.high)
+    at_the_limit = with_interval(*(float(f"{20_000 * each:.3g}") for each in (gain, gain.low, gain.high)))
     assert " ".join(cells.nth(2).inner_text().split()) == at_the_limit
     page.locator("#slider input").press("Home")
     assert " ".join(cells.nth(2).inner_text().split()) != at_the_limit
@@ -156,7 +156,9 @@ def test_a_forecast_gain_that_rests_on_a_few_clients_or_that_rmse_contradicts_sa
     assert "It rests on a few clients: 5 of the 600 clients make 6" in first_screen(result)
     assert re.search(r"top 5.*top 10", report_html(result), re.DOTALL)
     spiky = ua.evaluate(forecast_study(), rows.assign(new=np.where(np.arange(6000) % 7, 0.2, 4)))
-    assert "Ship new" in first_screen(spiky) and "on RMSE it is behind." in first_screen(spiky)
+    assert "Ship new" in first_screen(
+        spiky
+    ) and "on RMSE, which counts large misses for more, it is behind." in first_screen(spiky)
 
 
 def test_long_names_are_told_apart():

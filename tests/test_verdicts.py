@@ -213,7 +213,7 @@ def test_observational_without_overlap_is_withheld_and_says_what_it_assumes():
     rows.loc[rows["loyalty"] < -0.8, "arm"] = 0
     result = ua.evaluate(claims.confounded_study(True) | {"estimate": QUICK}, rows)
     assert (status(result, "overlap"), result.verdicts["verdict"][0]) == ("fail", "withheld")
-    assert "no hidden confounding" in result.to_markdown()
+    assert "no randomised trial" in result.to_markdown()
 
 
 def test_observational_on_a_confounded_subsample_of_voting(real):

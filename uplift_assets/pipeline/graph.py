@@ -72,7 +72,7 @@ class Graph:
         self._recipes: dict[tuple[Span, str, tuple[int, int]], Recipe] = {}
         # A plan asks these of every asset of every day.
         self.dates, self._era, self.earlier_windows = cache(self._dates), cache(self._find_era), cache(self._earlier)
-        self._code = cache(self._find_code)
+        self._code, self._settings = cache(self._find_code), cache(self._find_settings)
 
     def _assets_of(self, span: Span) -> list[Asset]:
         """Parents first."""
@@ -233,11 +233,14 @@ class Graph:
             code_fingerprint(*asset.modules), asset.sql_file and sql_text(asset.sql_file), earlier, hash_probe()
         )
 
+    def _find_settings(self, era: tuple[int, int], stage: Stage) -> dict[str, Any]:
+        return settings_up_to(self._studies[era], stage)
+
     def recipe(self, node: Node) -> Recipe:
         key = (node.span, node.asset, self._era(node.span, node.day))
         if key not in self._recipes:
             asset, study = self.asset(node), self.study_on(node.span, node.day)
-            code, values = self._code(node.span, node.asset), settings_up_to(study, asset.stage)
+            code, values = self._code(node.span, node.asset), dict(self._settings(key[-1], asset.stage))
             if asset.stage >= Stage.VERDICT:
                 values["schedule.looks"] = study.schedule.looks if self.is_on_the_long_run(node) else None
             question = digest(question_of(study), hash_probe()) if node.asset == REPLICATES else None

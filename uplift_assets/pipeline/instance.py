@@ -19,6 +19,7 @@ from uplift_assets.study import Study
 _OWNER_TAG = ".dagster/uplift_assets_owner"  # the UI hides tags that start like this
 PARTITION_TAG = "dagster/partition"
 _RECENT_FAILURES = 100
+_MENDED_NOTE = "mended_runs"  # failed ones that no asset still shows, so that no tick asks after them again
 _STATUS = dg.DagsterRunStatus
 _UNFINISHED = [_STATUS.QUEUED, _STATUS.NOT_STARTED, _STATUS.STARTING, _STATUS.STARTED, _STATUS.CANCELING]
 
@@ -69,6 +70,8 @@ def close_abandoned_runs(instance: dg.DagsterInstance) -> None:
 def failed_nodes(instance: dg.DagsterInstance, assets: StudyAssets) -> set[Node]:
     """Those that Dagster shows as failed. It shows every asset of a failed run so, whatever the store holds."""
     runs = instance.get_runs(dg.RunsFilter(statuses=[_STATUS.FAILURE]), limit=_RECENT_FAILURES)
+    mended = assets.store.recall(_MENDED_NOTE) or []
+    known, runs = [run.run_id for run in runs], [run for run in runs if run.run_id not in mended]
     if not (runs and assets.partitions):
         return set()
     days = sorted(filter(assets.partitions.has_partition_key, {run.tags.get(PARTITION_TAG, "") for run in runs}))
@@ -79,6 +82,8 @@ def failed_nodes(instance: dg.DagsterInstance, assets: StudyAssets) -> set[Node]
             for day in (day for day, status in statuses.items() if status and status.value == "FAILED"):
                 if not _has_run_since(instance, assets.key(span, name), day):
                     failed.add(Node(span, name, date.fromisoformat(day)))
+    if not failed and not unfinished_runs(instance):
+        assets.store.note(_MENDED_NOTE, known)
     return failed
 
 

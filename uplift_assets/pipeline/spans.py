@@ -1,7 +1,7 @@
 """What is evaluated for each date: the day itself, and the windows that end on it."""
 
-from dataclasses import dataclass
 from datetime import date, timedelta
+from typing import NamedTuple
 
 from uplift_assets.study import Study
 from uplift_assets.study.dates import ALL_DATES, Dates
@@ -19,8 +19,7 @@ def day_name(day: Day) -> str:
     return str(day or "all")
 
 
-@dataclass(frozen=True, order=True)
-class Span:
+class Span(NamedTuple):
     length: int = 1
 
     @property

@@ -199,7 +199,8 @@ class Blocks:
         return Table("What the policy does in each segment", ["segment", "model", *columns], rows[:MOST_ROWS], 2, note)
 
     def checks(self) -> Table:
-        rows = [[r["check"], r["model"] or "", _spaced(r["status"]), r["detail"]] for r in self._checks]
+        worst_first = sorted(self._checks, key=lambda row: (row["status"] != "fail", row["status"] != "warn"))
+        rows = [[r["check"], r["model"] or "", _spaced(r["status"]), r["detail"]] for r in worst_first]
         return Table("Checks", ["check", "model", "status", "what was seen"], rows, 4)
 
     def check_counts(self) -> str:

@@ -58,7 +58,7 @@ def report_html(result: Result) -> str:
     blocks = Blocks(result)
     layout = sections(blocks)
     named = [item for section in layout for item in section.items if isinstance(item, str)]
-    slider = budget_slider(Canvas(result, numbers=blocks.numbers)) if SLIDER in named else None
+    slider = budget_slider(Canvas(result, numbers=blocks.numbers), blocks.brief) if SLIDER in named else None
     figures, encoded = _figures(blocks, [name for name in named if name in CHARTS], slider)
     controls = {
         name: {key: list(dict.fromkeys(chosen[key] for chosen, _ in variants)) for key in variants[0][0]}

@@ -47,9 +47,9 @@ def _first_screen(blocks: Blocks) -> list[tuple[str, str]]:
     brief = blocks.brief
     found = [("What to do", brief.advice.text)] if brief.advice.text else []
     if tiles := [
-        f"{tile.label} {tile.number}" + (f" ({tile.detail})." if tile.detail else ".") for tile in brief.tiles
+        f"{tile.label} {tile.number}" + (f" ({tile.detail})." if tile.detail else ".") for tile in brief.tiles.tiles
     ]:
-        found.append(("In figures", " ".join([*tiles, brief.tiles_note])))
+        found.append(("In figures", " ".join([brief.tiles.caption, *tiles])))
     return found + [(line.label, line.text) for line in brief.lines]
 
 

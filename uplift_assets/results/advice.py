@@ -69,6 +69,9 @@ class _Adviser:
             return self._best_mix(self.limit) if self.limit else self._best_arm()
         model, _ = model_to_deploy(study, self.result.decision)
         found = self._switch(model) if model in study.challengers else self._why_not_switch(self._keep())
+        if found.action == "ship" and study.data.design == "observational":
+            found = found._replace(action="wait", headline=f"{model} looks better: confirm it in a trial")
+            found = found.then("But no arm was drawn at random here, so confirm that in a trial first.")
         return self._with_changes(found)
 
     def _with_changes(self, found: Advice) -> Advice:
@@ -167,7 +170,8 @@ class _Adviser:
         if ahead := [row for row in within_reach if study.verdict_sign * row["estimate"] > study.decision.min_gain]:
             return _waiting(keep.then(*sentences), min(ahead, key=_more_rows))
         if live and not sentences:
-            return keep.then(f"No challenger is {'shown to be ' if open_ones else ''}better.")
+            unsettled = "No challenger is shown to be better, and none is far enough ahead to wait for."
+            return keep.then(unsettled if open_ones else "No challenger is better.")
         return keep.then(*sentences)
 
     def _best_mix(self, limit: Limit) -> Advice:
@@ -195,9 +199,7 @@ class _Adviser:
             return Advice("keep", "Keep to control", None, f"Keep to control: no arm gains more {words.gained(study)}.")
         account = self.accounts.of_arm(best["arm"])
         text = f"Of the arms, {best['arm']!r} gains most: it {account}."
-        found = Advice(
-            "keep" if account.loses_money else "ship", f"{best['arm']!r} gains most", None, text, best["arm"]
-        )
+        found = Advice("keep", f"{best['arm']!r} gains most, but may not pay", None, text, best["arm"])
         if not (pd.isna(best["low"]) or best["low"] > 0):
             found = found._replace(action="wait", headline="No arm is shown to gain").then("That gain may be chance.")
         return found.then("To see which arm pays best, set decision.value.")

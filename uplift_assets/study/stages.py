@@ -2,6 +2,7 @@
 
 from enum import IntEnum
 from fnmatch import fnmatchcase
+from functools import cache
 from typing import Any
 
 from uplift_assets.study.kinds import KINDS
@@ -60,6 +61,11 @@ _FIRST_NEEDED = {
 }
 
 
+@cache
+def _first_needed(name: str) -> Stage:
+    return next((first for pattern, first in _FIRST_NEEDED.items() if fnmatchcase(name, pattern)), Stage.ROWS)
+
+
 def _flat(study: Settings) -> dict[str, Any]:
     dumped = study.model_dump(mode="json")
     sections = {f"models.{name}": model for name, model in dumped.pop("models").items()} | dumped
@@ -78,7 +84,7 @@ def settings_up_to(study: Settings, stage: Stage) -> dict[str, Any]:
     """By dotted name, every setting that a stage's result depends on."""
     found, has_lifetimes = {}, any(model.lifetime for model in study.models.values())
     for name, value in _flat(study).items():
-        first = next((first for pattern, first in _FIRST_NEEDED.items() if fnmatchcase(name, pattern)), Stage.ROWS)
+        first = _first_needed(name)
         if name in KINDS[study.kind].needed_for_totals or (name == "decision.baseline" and has_lifetimes):
             first = Stage.TOTALS
         if first <= stage:
