@@ -70,7 +70,11 @@ DRAFTS = {
         {"propensity": "p_treat", "propensity_of": "treatment"},
         [],
     ),
-    "a propensity to buy": (table(propensity_to_buy=CHANCE / 3), {"propensity": None}, []),
+    "a propensity to buy": (
+        table(purchase_propensity=CHANCE, propensity=RANDOM.random(ROWS)),
+        {"propensity": None},
+        [],
+    ),
 }
 
 
@@ -90,6 +94,11 @@ def test_a_draft_runs_as_it_is(name, capsys):
     [
         (table(treatment=labelled("A", "B", codes=BY_CHANCE)), "--control, one of 'A', 'B'", ["--control", "b"]),
         (table(treatment=None, x=TREATED), "Give --arm. It could be 'x'", ["--arm", "x"]),
+        (
+            table(treatment=None, promo=TREATED, forecast=Y + TAU - 1),
+            "Is it a trial, or",
+            ["--kind", "forecast", "--outcome", "revenue"],
+        ),
         (table(assigned=BY_CHANCE), "It could be 'treatment', 'assigned'", ["--arm", "assigned"]),
         (table(revenue=None, re78=Y, user_id=IDS), "Give --outcome. It could be 'age', 're78'.", ["--outcome", "re78"]),
         (table(revenue=None, sales_04=TAU, sales_06=Y), "Give --outcome", ["--outcome", "sales_06"]),

@@ -165,7 +165,7 @@ def test_one_number_of_a_result(trial):
     )
     for asked, words in [
         ({}, "Say which model"),
-        ({"model": "champion", "budget": 3}, "budget = 0.5"),
+        ({"model": "champion", "budget": 3}, "not read there. It is read at 'budget = 0.5"),
         ({"metric": "ate"}, "Set `arm`"),
         ({"metric": "quini"}, "Did you mean 'qini'"),
     ]:

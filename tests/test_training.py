@@ -5,9 +5,11 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.sparse import coo_matrix
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import LinearRegression, LogisticRegression
 from sklearn.model_selection import GridSearchCV, cross_val_score
+from sklearn.pipeline import make_pipeline
 from sklearn.tree import DecisionTreeRegressor
 
 import uplift_assets as ua
@@ -63,7 +65,7 @@ class ClassTransformation(BaseEstimator):
         self.feature = feature
 
     def fit(self, X, y, treatment):
-        self.line_ = LinearRegression().fit(X[[self.feature]], y * np.where(treatment == "coupon", 2, -2))
+        self.line_ = LinearRegression().fit(X[[self.feature]], y * np.where(treatment == 1, 2, -2))
         return self
 
     def predict(self, X):
@@ -86,10 +88,26 @@ def test_econml_is_asked_for_effects_against_control_whichever_arm_sorts_first()
 def test_searches_find_the_model_that_sees_the_effect():
     scorer = pickle.loads(pickle.dumps(ua.make_scorer(ARM, budget=0.5)))
     search = GridSearchCV(ClassTransformation(), {"feature": ["b", "a"]}, scoring=scorer, error_score="raise")
-    search.fit(X, Y, treatment=ARM)
+    search.fit(X, Y, treatment=(ARM == "coupon") * 1)
     assert search.best_params_ == {"feature": "a"}
     assert search.best_score_ == pytest.approx(2 / np.sqrt(2 * np.pi), abs=0.1)  # E[2a; a > 0]
     assert ua.score(Y, ARM, ua.cross_predict(search.best_estimator_, X, Y, ARM), budget=0.5) > 0.7
+
+
+def test_an_uplift_estimator_is_scored_alike_however_the_arm_is_given():
+    treated = (ARM == "coupon") * 1
+    fitted = ClassTransformation().fit(X, Y, treated)
+    expected = ua.score(Y, treated, fitted.predict(X))
+    assert ua.make_scorer("t")(fitted, X.assign(t=treated), Y) == expected
+    backwards = ClassTransformation().fit(X, Y, 1 - treated)
+    assert ua.make_scorer(1 - treated, control=1)(backwards, X, Y) == pytest.approx(expected)
+    piped = ua.cross_predict(make_pipeline("passthrough", ClassTransformation()), X, Y, 1 - treated, control=1)
+    assert piped["0"].equals(ua.cross_predict(ClassTransformation(), X, Y, ARM)["coupon"])
+
+
+def test_sparse_features():
+    dense, sparse = (ua.cross_predict(LinearRegression(), each, Y, ARM) for each in (X, coo_matrix(X)))
+    pd.testing.assert_frame_equal(dense, sparse, atol=1e-4)
 
 
 def test_with_the_arm_among_the_features_any_estimator_is_asked_about_each_arm():
@@ -108,6 +126,12 @@ def test_with_the_arm_among_the_features_any_estimator_is_asked_about_each_arm()
         (lambda: ua.make_scorer("arm", metric="gain"), "Give `budget`"),
         (lambda: ua.make_scorer("arm")(None, X, Y), "X has no column 'arm'"),
         (lambda: ua.make_scorer(ARM)(None, X.to_numpy(), Y.to_numpy()), "by its pandas index"),
+        (lambda: ua.make_scorer(ARM)(LinearRegression(), X, Y), "never saw the arm"),
+        (
+            lambda: ua.make_scorer(ARM.reset_index(drop=True))(None, X[:9], Y[9:18].reset_index(drop=True)),
+            "reset_index",
+        ),
+        (lambda: ua.score(Y.to_numpy(), ARM, X["a"].sort_values()), "different indexes"),
         (lambda: ua.cross_predict(LinearRegression, X, Y, ARM), "must be an estimator"),
         (lambda: ua.cross_predict(LinearRegression(), X.assign(spend=Y), Y, ARM), "'spend' is y itself"),
         (lambda: ua.cross_predict(LinearRegression(), X, Y, ARM, client=CLIENT % 3), "3 clients cannot fill 5"),

@@ -20,12 +20,15 @@ class RowOrder(NamedTuple):
     name: str
     rows: int
     labels: pd.Index | None
+    is_borrowed: bool = False  # the labels are those of another column, which goes by position with these rows
 
     @classmethod
-    def of(cls, name: str, values: Any) -> "RowOrder":
+    def of(cls, name: str, values: Any, *beside: Any) -> "RowOrder":
         if isinstance(values, str) or not np.shape(values):
             raise InputError(f"{name} must have a value for each row, as an array or a Series does.")
-        return cls(name, np.shape(values)[0], values.index if isinstance(values, pd.Series | pd.DataFrame) else None)
+        labelled = [each for each in (values, *beside) if isinstance(each, pd.Series | pd.DataFrame)]
+        first = labelled[0] if labelled else None
+        return cls(name, np.shape(values)[0], None if first is None else first.index, first is not values)
 
     def align(self, name: str, values: Any) -> Any:
         """By pandas index where both have one of their own, and otherwise by position."""
@@ -36,11 +39,12 @@ class RowOrder(NamedTuple):
             return values
         are_the_same = self.labels.is_unique and self.labels.isin(other.labels).all()
         is_only_numbered = any(each.equals(pd.RangeIndex(self.rows)) for each in (self.labels, other.labels))
-        if are_the_same != is_only_numbered:
+        if are_the_same != is_only_numbered and not (are_the_same and self.is_borrowed):
             return values.reindex(self.labels) if are_the_same else values
+        rival = "another column" if self.is_borrowed else self.name
         raise InputError(
-            f"{name} and {self.name} have different indexes, so it is not clear which rows belong together. If they "
-            "are in the same order, pass `.to_numpy()`. If not, `.reindex()` one by the other's index."
+            f"{name} and {rival} have different indexes, so it is not clear which rows belong together. If they are in "
+            "the same order, pass `.to_numpy()`. If not, `.reindex()` one by the other's index."
         )
 
     def column(self, name: str, values: Any) -> Any:

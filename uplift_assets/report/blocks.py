@@ -58,6 +58,7 @@ class Blocks:
     def notices(self) -> list[Notice]:
         """Each challenger's verdict."""
         against = [row for row in self._verdicts if row["baseline"] == self.study.baseline]
+        against.sort(key=lambda row: row["model"] != self.brief.leader)
         return [Notice(row["verdict"], _spaced(row["verdict"]), row["reason"]) for row in against]
 
     def summary(self) -> list[Table]:

@@ -52,8 +52,11 @@ class Brief:
         accounts, model, arm = Accounts(self.study, result.metrics), self.advice.model or "", self.advice.arm
         self._account = accounts.of_arm(arm) if arm else accounts.of(model, result.study.verdict_limit)
         against = [row for row in records(result.verdicts) if row["baseline"] == result.study.baseline]
-        self._leader = self.advice.model if self.advice.model in result.study.challengers else furthest_ahead(result)
-        self._verdicts = sorted(against, key=lambda row: row["model"] != self._leader)
+        self.leader = self.advice.model if self.advice.model in result.study.challengers else furthest_ahead(result)
+        self._verdicts = sorted(against, key=lambda row: row["model"] != self.leader)
+        if self.advice.model == "best_mix" != result.study.baseline:  # it is why the baseline should go
+            rows = result.verdicts.query("model == @result.study.baseline and baseline == 'best_mix'")
+            self._verdicts = [*records(rows), *self._verdicts]
         self.is_withheld, self.tiles = bool(result.failed_checks), NO_TILES
         if result.study.kind == "forecast" and not self.is_withheld:
             self.tiles = error_tiles(result, numbers, [row["model"] for row in self._verdicts])
@@ -106,7 +109,7 @@ class Brief:
         elif share:
             scope = f", which is {share} {way}"
         net = self._numbers.change(model, "net_gain", study.objective, None, verdict["axis"], verdict["at"])
-        if share and verdict["metric"] == "gain" and abs(net.estimate) > 0:
+        if share and verdict["metric"] == "gain" and verdict["baseline"] == study.baseline and abs(net.estimate) > 0:
             more = amount(study, net._replace(estimate=abs(net.estimate)), study.decision.currency)
             return f"{model} nets {more} {more_or_less(net.estimate)} than {rival}. It {text}{scope}"
         return f"{model} {text} than {rival}{scope}"
@@ -132,6 +135,8 @@ class Brief:
             first = f"Sure that it gains less than the {asked} asked for."
         if word == "better" and self.study.data.design == "observational":
             first = "More than chance, but it was no trial: see Data."
+        elif word == "better" and self.advice.action == "stop":
+            first = "It does gain more, but not enough for its cost."
         seen = f"{'So far' if word == 'undecided' else 'Here'} {self._difference(verdict)}"
         text = f"{first} {seen}. Allowing for chance, the difference {self._between(found)}."
         if verdict["changed_to"] is not None:
@@ -140,8 +145,8 @@ class Brief:
 
     def _cautions(self) -> Iterator[Line]:
         """What speaks against a model that is shown to be better."""
-        study, model = self.study, self._leader
-        if not (model and self._verdicts and self._verdicts[0]["verdict"] == "better"):
+        study, model = self.study, self.leader
+        if not (model and any((row["model"], row["verdict"]) == (model, "better") for row in self._verdicts)):
             return
         others = [each for each in paired(study, self._numbers, model) if each.label not in RANKING_SCORES]
         against = [each for each in others if each.is_behind and (each.is_clear or study.kind == "forecast")]
@@ -166,7 +171,7 @@ class Brief:
         if self.study.kind == "uplift" and not self.study.guardrails:
             yield Line("Guardrails", "None are set, so it may harm something else, such as retention, unseen.")
         for row in records(self._result.guardrails):
-            if row["model"] == self._leader:
+            if row["model"] == self.leader:
                 allowed = allowed_text(self.study.guardrails[row["outcome"]])
                 each = "" if row["outcome"] in self.study.data.ratios else " per unit"
                 text = f"with {row['model']}, {row['outcome']} changes by {Range.of(row)}{each}; it must be {allowed}"

@@ -6,7 +6,7 @@ import numpy as np
 
 from uplift_assets.report.marks import SHADE, Figure, Points, line
 from uplift_assets.report.numbers import Numbers
-from uplift_assets.results.result import Result
+from uplift_assets.results.result import Result, furthest_ahead
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart; later models repeat them with dashes.
 _MODEL_COLOURS = ["#E69F00", "#0072B2", "#009E73", "#CC79A7", "#56B4E9", "#D55E00", "#332288"]
@@ -61,7 +61,8 @@ class Canvas:
 
     @property
     def challengers_first(self) -> list[str]:
-        return sorted(self.study.models, key=lambda model: model == self.study.baseline)
+        leader = furthest_ahead(self.result)
+        return sorted(self.study.models, key=lambda model: (model != leader, model == self.study.baseline))
 
     def gain_title(self, outcome: str) -> str:
         is_avoided = self.study.sign < 0 and outcome == self.study.objective

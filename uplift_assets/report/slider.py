@@ -12,6 +12,7 @@ from uplift_assets.results.differences import Range
 from uplift_assets.results.findings import by_limit
 from uplift_assets.results.money import amount, for_whom
 from uplift_assets.study import Study
+from uplift_assets.study.settings import BEST
 
 
 class Slider(NamedTuple):
@@ -68,5 +69,7 @@ def budget_slider(canvas: Canvas, brief: Brief) -> Slider | None:
         f"control. In brackets: the {words.percent(study.estimate.confidence)} interval. A model stops spending where "
         "it expects no more gain. best_mix uses no model: it gives the best arms at random."
     )
+    if study.verdict_limit == BEST:
+        note += " The best-looking budget here is partly luck. The first screen allows for that, so it differs."
     table = Table("Try another budget", ["model", *columns], rows, note=note)
     return Slider([_label(study, axis, at) for at in grid], cells, start, table)

@@ -114,10 +114,14 @@ class _Adviser:
     def _keep(self) -> Advice:
         study, baseline, name = self.study, self.study.baseline, plain_name(self.study.baseline)
         account, untargeted = self.accounts.of(baseline, self.limit), self.accounts.of("best_mix", self.limit)
+        if self._is_worse_than_no_targeting(baseline) and study.guardrails:
+            text = f"Keep {baseline} for now. {plain_name('best_mix').capitalize()} would gain more, but may break a"
+            keep = Advice("keep", f"Keep {baseline}", baseline, f"{text} guardrail.")
+            return keep.then("To have an arm judged on the guardrails, add it as a model with `arm`.")
         if self._is_worse_than_no_targeting(baseline):
             does = f"which {untargeted}" if untargeted else "which does better"
             today = f": it {account}" if account else ""
-            text = f"Stop using {baseline}{today}. Give {plain_name('best_mix')}, {does}.{self._unguarded}"
+            text = f"Stop using {baseline}{today}. Give {plain_name('best_mix')}, {does}."
             return Advice("stop", f"Stop using {baseline}", "best_mix", text)
         if account and account.is_idle and self.limit == BEST:
             return _SPEND_NOTHING._replace(text=f"Spend nothing: {name} has no budget that pays.")
@@ -166,12 +170,13 @@ class _Adviser:
         open_ones = [
             row for model in hopeful if (row := self.verdicts[model, study.baseline])["verdict"] == "undecided"
         ]
-        within_reach = [row for row in open_ones if (row["data_needed"] or math.inf) <= 100]
+        within_reach = [row for row in open_ones if _is_within_reach(row)]
         if ahead := [row for row in within_reach if study.verdict_sign * row["estimate"] > study.decision.min_gain]:
             return _waiting(keep.then(*sentences), min(ahead, key=_more_rows))
         if live and not sentences:
+            by = " by as much as is asked for" if study.decision.min_gain else ""
             unsettled = "No challenger is shown to be better, and none is far enough ahead to wait for."
-            return keep.then(unsettled if open_ones else "No challenger is better.")
+            return keep.then(unsettled if open_ones else f"No challenger is better{by}.")
         return keep.then(*sentences)
 
     def _best_mix(self, limit: Limit) -> Advice:
@@ -205,6 +210,10 @@ class _Adviser:
         return found.then("To see which arm pays best, set decision.value.")
 
 
+def _is_within_reach(verdict: Row) -> bool:
+    return bool((verdict["data_needed"] or math.inf) <= 100 and (verdict["days_needed"] or 0) <= _LONGEST_WAIT)
+
+
 def _more_rows(verdict: Row) -> float:
     return float(verdict["rows"] * (verdict["data_needed"] - 1))
 
@@ -217,7 +226,7 @@ def _waiting(keep: Advice, verdict: Row) -> Advice:
     rows, days = _roughly(_more_rows(verdict), "row"), verdict["days_needed"]
     wait = f"{_roughly(days, 'day')} ({rows})" if days else rows
     found = keep.then(f"Go on with the trial: about {wait} should settle whether {verdict['model']} is better.")
-    if keep.action != "keep" or (days or 0) > _LONGEST_WAIT:
+    if keep.action != "keep":
         return found
     return found._replace(
         action="wait", headline=f"Wait about {_roughly(days, 'day')}" if days else f"Wait for about {rows}"

@@ -52,7 +52,8 @@ def _at(rows: pd.DataFrame, place: tuple[str, float | None] | None, usual: Limit
     if (wanted := (axis, np.inf if at is None else at)) not in held:
         known = [axis if at == np.inf else f"{axis} = {at:g}" for axis, at in held if axis]
         cure = f"It is read at {listing(known)}; list others under [decision]." if known else "It takes none."
-        raise InputError(f"Say at which budget, subsidy_rate or top {rows['metric'].iloc[0]!r} is wanted. {cure}")
+        problem = "was not read there" if place else "needs a budget, subsidy_rate or top"
+        raise InputError(f"{rows['metric'].iloc[0]!r} {problem}. {cure}")
     return rows[(rows["axis"].fillna("") == wanted[0]) & (rows["at"].fillna(np.inf) == wanted[1])]
 
 

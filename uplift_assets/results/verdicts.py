@@ -31,6 +31,7 @@ _PHRASES = {
     "no_useful_gain": "{model} gains less than the {min_gain} asked for over {rival}",
     "undecided": "The data cannot yet tell whether {model} beats {rival}",
     "perhaps_too_little": "{model} beats {rival}, but perhaps not by the {min_gain} asked for",
+    "unjudged": "There is no verdict on whether {model} beats {rival}",
     "unlike": "{model} and {rival} spend too differently for a verdict",
     "ahead": "{model} is ahead of {rival}",
 }
@@ -144,7 +145,7 @@ class _Judge:
         if why := self._why_withheld():
             return row | {"verdict": "withheld", "reason": f"No verdict on {model} against {rival}: {why}"}
         if obstacle := self._obstacle(question):
-            ruling = _Ruling("undecided", [self._headline("undecided", question), obstacle])
+            ruling = _Ruling("undecided", [self._headline("unjudged", question), obstacle])
         else:
             special = self._turned_round(question) or self._forced_to_spend(question)
             ruling = special or self._behind_no_targeting(question) or self._plain(question)

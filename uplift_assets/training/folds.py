@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterator
 from functools import partial
-from inspect import signature
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ import pandas as pd
 from uplift_assets.errors import InputError, counted, listing
 from uplift_assets.inputs.arrays import FOLD, ArmColumn, RowOrder, by_arm, refuse_unless_finite
 from uplift_assets.study import limits
-from uplift_assets.training.scorer import expected_outcome, predicted_uplift
+from uplift_assets.training.learners import arm_parameter, expected_outcome, fit_and_predict_uplift
 
 FitAndPredict = Callable[[Any, Any, Any, Any], Any]  # the training rows' X, y and arm, then the X to predict
 
@@ -91,14 +90,8 @@ def _one_for_each_arm(learner: Any, features: Any, y: Any, arm: Any, held_out: A
     return levels
 
 
-def _uplift_learner(learner: Any, control: Any, features: Any, y: Any, arm: Any, held_out: Any) -> Any:
-    """causalml's, scikit-uplift's and EconML's take the same things, under their own names."""
-    fitted = _clone(learner)
-    if "treatment" in signature(learner.fit).parameters:
-        fitted.fit(X=features, y=np.asarray(y), treatment=np.asarray(arm))
-    else:
-        fitted.fit(np.asarray(y), np.asarray(arm), X=features)
-    return predicted_uplift(fitted, held_out, arm, control)
+def _uplift_learner(learner: Any, control: Any, *rows: Any) -> Any:
+    return fit_and_predict_uplift(_clone(learner), control, *rows)
 
 
 def _as_function(learner: Any, control: Any) -> FitAndPredict:
@@ -106,8 +99,7 @@ def _as_function(learner: Any, control: Any) -> FitAndPredict:
         raise InputError("`learner` must be an estimator, as in Ridge(), or a function (X, y, arm, X_held_out).")
     if not hasattr(learner, "fit"):
         return learner
-    takes_the_arm = {"treatment", "T"} & set(signature(learner.fit).parameters)
-    return partial(_uplift_learner, learner, control) if takes_the_arm else partial(_one_for_each_arm, learner)
+    return partial(_uplift_learner, learner, control) if arm_parameter(learner) else partial(_one_for_each_arm, learner)
 
 
 def cross_predict(
@@ -129,7 +121,8 @@ def cross_predict(
     `forward`, each row's date, a row is predicted from earlier dates only, and the earliest rows have no fold.
     """
     fit_and_predict, features = _as_function(learner, control), np.asarray(X) if isinstance(X, list) else X
-    order = RowOrder.of("X", features)
+    features = features.tocsr() if hasattr(features, "tocsr") else features  # other sparse forms cannot pick rows
+    order = RowOrder.of("X", features, y, arm, client, forward)
     if not (isinstance(folds, int) and 2 <= folds <= (limits.FOLDS if forward is None else limits.FOLDS**0.5)):
         raise InputError(f"`folds` must be a whole number from 2 to {limits.FOLDS}, or to 10 with `forward`.")
     y, arm = order.column("y", y), order.column("arm", arm)

@@ -100,7 +100,7 @@ def score(
     of all rows, so with the default cost of 1 it is the share that is treated. The default metric is the `gain` at that
     budget, or with none `ras_gain`. NaN means that the metric is undefined on these rows.
     """
-    asked, order = Asked.of(metric, budget, value, top, goal), RowOrder.of("y", y)
+    asked, order = Asked.of(metric, budget, value, top, goal), RowOrder.of("y", y, arm, uplift, weight, propensity)
     if not order.rows:
         raise InputError("y has no rows.")
     arms = ArmColumn.of("arm", order.column("arm", arm))

@@ -1,6 +1,8 @@
 """`score` as scikit-learn's searches call it."""
 
+import sys
 from dataclasses import dataclass
+from functools import partial
 from inspect import signature
 from typing import Any
 
@@ -9,26 +11,10 @@ import pandas as pd
 
 from uplift_assets.errors import InputError
 from uplift_assets.inputs.arrays import ArmColumn, RowOrder
+from uplift_assets.training.learners import arm_parameter, expected_outcome, predicted_uplift
 from uplift_assets.training.score import Asked, score
 
 _BY_ROW = ("weight", "propensity")
-
-
-def expected_outcome(fitted: Any, features: Any) -> np.ndarray:
-    """A classifier's is its classes' mean, by their chances."""
-    if hasattr(fitted, "predict_proba"):
-        return np.asarray(fitted.predict_proba(features) @ np.asarray(fitted.classes_, float))
-    return np.asarray(fitted.predict(features)).reshape(-1)
-
-
-def predicted_uplift(fitted: Any, features: Any, arm: Any, control: Any) -> Any:
-    """EconML's estimators have no `predict`, and would take whichever arm sorts first for control."""
-    if not hasattr(fitted, "effect"):
-        return fitted.predict(features)
-    arms = ArmColumn.of("arm", arm)
-    treated = dict(zip(arms.labels, arms.values, strict=True))
-    untreated = treated.pop(arms.control(control))
-    return {label: fitted.effect(features, T0=untreated, T1=value) for label, value in treated.items()}
 
 
 def _with_arm(features: Any, column: Any, row: int) -> Any:
@@ -42,10 +28,15 @@ def _with_arm(features: Any, column: Any, row: int) -> Any:
     return changed
 
 
-def _own_rows(name: str, every: pd.Series, features: Any, y: Any) -> pd.Series:
+def _own_rows(name: str, every: pd.Series, features: Any, y: Any, *, is_in_a_search: bool) -> pd.Series:
     index = RowOrder.of("y", y).labels if isinstance(y, pd.Series) else RowOrder.of("X", features).labels
     if index is None or not index.isin(every.index).all():
         raise InputError(f"The scorer finds each row's {name} by its pandas index. Give X or y with the same index.")
+    if not (is_in_a_search or index.equals(every.index)) and index.equals(pd.RangeIndex(len(index))):
+        raise InputError(
+            f"These rows are numbered from 0, as after reset_index, so it is not clear which {name} is whose. Keep "
+            "their index, or call `score` with their own columns."
+        )
     return every.loc[index]
 
 
@@ -55,19 +46,27 @@ class Scorer:
     options: dict[str, Any]
 
     def __call__(self, estimator: Any, X: Any, y: Any) -> float:
-        options = {
-            name: _own_rows(name, value, X, y) if name in _BY_ROW else value for name, value in self.options.items()
-        }
-        column: Any = self.arm
-        if isinstance(column, pd.Series):
-            if not (isinstance(column.name, str) and column.name in getattr(X, "columns", [])):
-                arm = _own_rows("arm", column, X, y)
-                return score(y, arm, predicted_uplift(estimator, X, arm, options.get("control")), **options)
-            column = column.name  # predicting with each row's own arm as a feature would give no uplift
-        if column not in (X.columns if isinstance(X, pd.DataFrame) else range(np.shape(X)[1])):
+        # A search's first fold is numbered from 0 too, and rightly so.
+        is_in_a_search = sys._getframe(1).f_globals["__name__"].startswith("sklearn.")
+        own_rows = partial(_own_rows, features=X, y=y, is_in_a_search=is_in_a_search)
+        options = {name: own_rows(name, value) if name in _BY_ROW else value for name, value in self.options.items()}
+        column: Any = self.arm.name if isinstance(self.arm, pd.Series) else self.arm
+        if isinstance(X, pd.DataFrame) and column in X.columns:
+            arm = X[column]
+        elif isinstance(self.arm, pd.Series):
+            column, arm = None, own_rows("arm", self.arm)
+        elif not isinstance(X, pd.DataFrame) and column in range(np.shape(X)[1]):
+            arm = np.asarray(X)[:, column]
+        else:
             raise InputError(f"X has no column {column!r}. Keep the arm among the features, or give it as a Series.")
-        arm = X[column] if isinstance(X, pd.DataFrame) else np.asarray(X)[:, column]
         arms = ArmColumn.of("arm", arm)
+        if arm_parameter(estimator):
+            return score(y, arm, predicted_uplift(estimator, X, arms, arms.control(options.get("control"))), **options)
+        if column is None:
+            raise InputError(
+                "This estimator never saw the arm, so it predicts no uplift. Put the arm among the features and give "
+                "make_scorer its name, or call `score` with your own predictions."
+            )
         levels = {
             label: expected_outcome(estimator, _with_arm(X, column, int(np.argmax(arms.place == at))))
             for at, label in enumerate(arms.labels)
@@ -78,8 +77,8 @@ class Scorer:
 def make_scorer(arm: str | int | pd.Series, **options: Any) -> Scorer:
     """A `scorer(estimator, X, y)` for `scoring=`, or for an Optuna objective. `options` are those of `score`.
 
-    Where `arm` names a column of X, the estimator is any regressor or classifier, and is asked what each row would do
-    under each arm. Where it is a Series with the index of X or y, the estimator's own predictions are the uplift.
+    `arm` is a column of X, or a Series with the index of X or y. An uplift estimator is scored on its own predictions.
+    Any other must have the arm among its features, and is asked what each row would do under each arm.
     """
     options = {name: value for name, value in options.items() if value is not None}
     # Now, since a search would turn an error into a score of NaN.

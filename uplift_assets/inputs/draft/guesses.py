@@ -68,6 +68,8 @@ def _arm(guesses: Guesses, columns: list[Column], told: Told) -> Column | None:
     if told.control and not found:
         having = [each for each in columns if arm_key(told.control) in map(arm_key, each.labels) and each.labels[1:]]
         found = having[0] if len(having) == 1 else None
+    if found and (others := [each for each in likely if each is not found]):
+        guesses.notes.append(f"if what was drawn at random is {_names(others)} instead, run again with --arm")
     if not found:
         few = [each for each in columns if each.labels[1:] and each not in likely]
         guesses.questions += [
@@ -207,12 +209,14 @@ def guess(columns: list[Column], told: Told) -> Guesses:
         if told.arm or told.control:
             raise InputError("A forecast study has no arm. Leave out --arm and --control, or --kind.")
         return _forecast(columns, told)
-    if told.kind or told.arm or told.control or possible_arms(columns)[1]:
-        trial = _trial(columns, told)
-    else:
-        if not (forecast := _forecast(columns, told)).questions:
-            return forecast
-        trial = _trial(columns, told)
-    if "arm" not in trial.data and not told.kind:
+    trial = _trial(columns, told)
+    if told.kind or told.arm or told.control or trial.models:
+        return trial
+    forecast = _forecast(columns, told)
+    if not (forecast.questions or possible_arms(columns)[1]):
+        return forecast
+    if "arm" not in trial.data:
         trial.questions.append("If it is no trial, but values beside their forecasts, give --kind forecast.")
+    elif not forecast.questions and forecast.data["actual"] != trial.data["arm"]:
+        trial.questions.append("Is it a trial, or values beside their forecasts? Give --kind uplift or forecast.")
     return trial

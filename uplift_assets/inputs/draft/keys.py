@@ -66,19 +66,27 @@ def key_settings(columns: list[Column], arm: Column | None) -> dict[str, str]:
 def possible_propensities(columns: list[Column]) -> Iterator[Column]:
     for column in columns:
         name = column.name
-        is_named = sounds_like(name, "prediction") and not other_words(name, "prediction", "arm", "filler")
-        is_named = sounds_like(name, "propensity") or (is_named and sounds_like(name, "arm"))
+        is_named = sounds_like(name, "propensity") or (sounds_like(name, "prediction") and sounds_like(name, "arm"))
+        is_named = is_named and not other_words(name, "propensity", "prediction", "arm", "score", "filler", "truth")
         if is_named and column.numbers is not None and not column.has_gaps and not column.is_whole:
             yield from [column] if column.numbers.min() > 0 and column.numbers.max() <= 1 else []
+
+
+def _predicts(chance: np.ndarray, is_treated: np.ndarray) -> bool:
+    """Whether rows with a higher chance of treatment were treated that much more often, within noise."""
+    departure = chance - chance.mean()
+    excess = departure * (is_treated - chance)
+    return bool(abs(excess.sum()) <= 4 * np.sqrt((excess**2).sum()) + 1e-9)
 
 
 def propensity_settings(column: Column, arm: Column, control: str) -> dict[str, str]:
     """Empty where it fits the arms under neither reading, as a propensity to buy would not."""
     assert column.numbers is not None
     index, chance = arm.arm_index[arm.arm_index >= 0], column.numbers[arm.arm_index >= 0]
-    if not misfitting_arms(index, chance):
+    is_treated, has_two_arms = index != arm.labels.index(control), len(arm.labels) == 2
+    flipped = np.where(is_treated, chance, 1 - chance)
+    if not misfitting_arms(index, chance) and (not has_two_arms or _predicts(flipped, is_treated)):
         return {"propensity": column.name}
-    of_own_arm = np.where(index == arm.labels.index(control), 1 - chance, chance)
-    if len(arm.labels) == 2 and not misfitting_arms(index, of_own_arm):
+    if has_two_arms and not misfitting_arms(index, flipped) and _predicts(chance, is_treated):
         return {"propensity": column.name, "propensity_of": "treatment"}
     return {}

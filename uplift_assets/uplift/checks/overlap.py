@@ -18,7 +18,7 @@ _CURE = "Leave such rows out: nothing shows what that arm does for them."
 def judge(trial: Trial) -> Iterator[Finding]:
     checks, arms = trial.study.checks, trial.design.arms
     weight = trial.by_group("weight").sum(axis=1, keepdims=True)
-    starved = trial.by_group("starved_weight").sum(axis=0) / weight.sum()
+    starved = np.minimum(trial.by_group("starved_weight").sum(axis=0) / weight.sum(), 1)
     stands_for = Ratio.of(trial.by_group("ipw_weight"), weight)
     bound = t_quantile(checks.significance / (2 * len(arms)), effective_count(weight))
     error = np.sqrt(stands_for.variance / np.minimum(stands_for.estimate, 1))  # few rows understate their variance
