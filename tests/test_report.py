@@ -110,7 +110,8 @@ def test_plot_gives_the_tables_numbers_in_the_same_colours(result):
 def test_text_markdown_and_notebook_show_the_same_numbers(result):
     shown = with_interval(*result.verdicts.loc[1, ["estimate", "low", "high"]], signed=True)
     for text in (str(result), result.to_markdown(), re.sub("</?(small|span)>", "", result._repr_html_())):
-        assert shown in text
+        assert shown.replace("−", "-") in text.replace("−", "-")
+    assert str(result).encode("cp1252")  # as Windows would, into a pipe
 
 
 def test_digits():

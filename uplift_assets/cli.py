@@ -30,9 +30,9 @@ exit status: 0 done; 1 a run or a disk failed, or --require-better was not met; 
 
 
 def _say(*lines: str) -> None:
-    from uplift_assets.report.summary import printable
+    from uplift_assets.report.summary import for_a_terminal
 
-    print("\n".join(map(printable, lines)))
+    print("\n".join(map(for_a_terminal, lines)))
 
 
 def _command_line(*words: object) -> str:

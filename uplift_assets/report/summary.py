@@ -17,13 +17,18 @@ def printable(text: str) -> str:
     return re.sub(r"[\x00-\x1f\x7f-\x9f]", " ", text)
 
 
+def for_a_terminal(text: str) -> str:
+    """Windows pipes text in a code page that has no minus sign, and a number must not lose its own."""
+    return printable(text).replace("−", "-")
+
+
 def markdown_text(text: str) -> str:
     escaped = re.sub(r"[\\`*\[\]|$~#]|(?<![^\W_])_|_(?![^\W_])", r"\\\g<0>", printable(text))
     return escaped.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
 def _text_table(table: Table) -> str:
-    rows = [[printable(cell) for cell in row] for row in [table.header, *table.rows]]
+    rows = [[for_a_terminal(cell) for cell in row] for row in [table.header, *table.rows]]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  " + "  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     return "\n".join([printable(table.title), *lines])
@@ -55,8 +60,8 @@ def _first_screen(blocks: Blocks) -> list[tuple[str, str]]:
 
 def as_text(result: Result) -> str:
     def paragraphs(labelled: list[tuple[str, str]]) -> str:
-        texts = (printable(f"{label.upper()}: {text}") for label, text in labelled)
-        return "\n".join(textwrap.fill(text, _WIDTH, subsequent_indent="  ") for text in texts)
+        texts = (for_a_terminal(f"{label.upper()}: {text}") for label, text in labelled)
+        return "\n".join(textwrap.fill(text, _WIDTH, subsequent_indent="  ", break_on_hyphens=False) for text in texts)
 
     blocks = Blocks(result)
     title = f"{printable(blocks.brief.advice.headline)}\n{printable(blocks.scope)}"
