@@ -11,7 +11,7 @@ from tests.helpers import QUICK, one_arm_rows, one_arm_study, row
 from tests.reports import LONG, result_of
 from tests.test_forecast import forecast_study
 from uplift_assets.report.page import report_html
-from uplift_assets.results.words import with_interval
+from uplift_assets.results.words import digits
 
 
 def first_screen(result):
@@ -107,12 +107,20 @@ def test_the_page_draws_those_numbers_and_its_slider_reaches_each_limit(page, tm
     gain, cells = result.score("new"), page.locator("#slider tr", has_text="new").locator("td")
     assert np.interp(0.03, x, y) == pytest.approx(gain, rel=1e-5)
     assert page.locator("#slider output").inner_text() == "subsidy rate 3%"
-    at_the_limit = with_interval(*(float(f"{20_000 * each:.3g}") for each in (gain, gain.low, gain.high)))
+    at_the_limit = "{} ({} to {})".format(*(digits(20_000 * each) for each in (gain, gain.low, gain.high)))
     assert " ".join(cells.nth(2).inner_text().split()) == at_the_limit
     page.locator("#slider input").press("Home")
     assert " ".join(cells.nth(2).inner_text().split()) != at_the_limit
     page.locator("#slider input").fill(page.locator("#slider input").get_attribute("value"))
     assert " ".join(cells.nth(2).inner_text().split()) == at_the_limit and page.problems == []
+
+
+def test_hovering_shows_the_interval(page, tmp_path):
+    show(page, result := result_of("discounts"), tmp_path)
+    page.locator("#ras .plot .point").first.hover(force=True)
+    effect = result.score(metric="ate", arm="10%")
+    shown = re.search(r"(\d\.\d+) \((\S+) to (\S+)\)", page.locator("#ras .hovertext .nums").text_content())
+    assert list(map(float, shown.groups())) == pytest.approx([effect, effect.low, effect.high], abs=1e-3)
 
 
 def test_after_back_the_controls_and_the_charts_agree(page, tmp_path):

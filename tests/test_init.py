@@ -48,6 +48,7 @@ DRAFTS = {
     "forecasts": (simulate_forecasts(2000), {"client": "client", "date": "day", "actual": "volume"}, ["old", "new"]),
     "no predictions": (table(userid=IDS, past_revenue=AGE * 0.1), PLAIN | {"unit": "userid"}, []),
     "a repeated id": (table(id=IDS % 500, product_id=IDS % 40), PLAIN | {"unit": None, "client": "id"}, []),
+    "serial dates": (table(day=46_000 + IDS % 3), {"date": "day"}, []),
     "whole stores": (table(store=IDS % 60, treatment=IDS % 2), {"client": "store"}, []),
     "a recommended arm": (table(recommended_treatment=(TAU > 1) * 1, uplift=TAU), PLAIN, ["model"]),
     "one by any name": (table(variant=labelled("control", "on", codes=(TAU > 1) * 1), uplift=TAU), PLAIN, ["model"]),

@@ -76,7 +76,9 @@ def test_only_the_influence_table_names_a_client(tmp_path):
     rows.loc[rows["client"] == 3, "old"] += 100
     result = ua.evaluate(forecast_study(), rows.assign(client=rows["client"].map("+47 555 01{}".format)))
     result.write(tmp_path)
-    assert [path.name for path in tmp_path.iterdir() if "47 555" in path.read_text()] == ["influence.csv"]
+    assert [path.name for path in tmp_path.iterdir() if "47 555" in path.read_text(encoding="utf-8")] == [
+        "influence.csv"
+    ]
     assert (
         result.influence["client"][0] == "+47 555 013" and "number 1 in the influence" in result.verdicts["reason"][0]
     )

@@ -1,6 +1,7 @@
 """The command line. Each command imports what it needs when it runs, so that `--help` is quick."""
 
 import argparse
+import errno
 import io
 import logging
 import os
@@ -285,6 +286,8 @@ def main(argv: Sequence[str] | None = None) -> int:
         return 1 if isinstance(error, DiskError) else 2
     except KeyboardInterrupt:
         return 130
-    except BrokenPipeError:  # as under `| head`. Python would fail again on flushing at exit
+    except OSError as error:  # a closed pipe, as under `| head`. Python would fail again on flushing at exit
+        if error.errno != (errno.EINVAL if os.name == "nt" else errno.EPIPE) or error.filename:
+            raise
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         return 141

@@ -16,13 +16,14 @@ _OF_A_MODEL, _OF_AN_ARM = ["spent", "gain", "net_gain"], ["arm_cost", "ate", "ar
 def amount(study: Study, per_unit: Range, unit: str | None, *, interval: bool = False, signed: bool = False) -> str:
     """As a total, where the study has a population."""
     estimate, low, high = (number * (study.decision.population or 1) for number in per_unit)
-    if study.decision.population:
-        estimate, low, high = (float(f"{number:.3g}") for number in (estimate, low, high))
-    text = (
-        words.with_interval(estimate, low, high, signed=signed) if interval else words.digits(estimate, signed=signed)
-    )
-    value, bracket, ends = text.partition(" (")
-    return f"{value} {unit}{bracket}{ends}" if unit else text
+    text = words.digits(estimate, signed=signed)
+    if study.decision.population:  # no more digits than were kept
+        text, *ends = (words.digits(float(f"{each:.3g}"), signed=signed) for each in (estimate, low, high))
+        text += f" ({ends[0]} to {ends[1]})" if interval and high - low > 1e-9 * abs(estimate) else ""
+    elif interval:
+        text = words.with_interval(estimate, low, high, signed=signed)
+    value, bracket, rest = text.partition(" (")
+    return f"{value} {unit}{bracket}{rest}" if unit else text
 
 
 def for_whom(study: Study) -> str:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
-from uplift_assets.errors import InputError
+from uplift_assets.errors import InputError, listing
 from uplift_assets.inputs.draft.guesses import Guesses, Told, guess
 from uplift_assets.inputs.draft.profile import profile
 from uplift_assets.study.labels import arm_key
@@ -108,6 +108,8 @@ def draft_study(data: str, folder: Path, told: Told) -> tuple[str, list[str]]:
         said.append(f"model {name}: {sources}" if at else f"model {name} (the baseline): {sources}")
     if not guesses.is_forecast:
         said.append(_cost(guesses)[1])
+    if guesses.treated:
+        said.append(f"treated arms: {listing(guesses.treated)}")
     if "client" not in guesses.data:
         said.append("client: none found, so each row counts as its own client")
     if not guesses.models:

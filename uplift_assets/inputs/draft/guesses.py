@@ -169,6 +169,8 @@ def _trial(columns: list[Column], told: Told) -> Guesses:
         if (target.name in names if target else family.kind != "predicted")
     ]
     guesses.models = predictions.as_models(matched, objective.name)
+    if arm and not guesses.models and (unused := predictions.lone_predictions(columns)):
+        guesses.notes.append(f"{_names(unused)} is for one treated arm, but the arms are {listing(arm.labels)}")
     guesses.notes += [
         f"{each.name} is empty in some rows, which `evaluate` refuses: fill them in, or remove them"
         for each in filter(None, [arm, *outcomes])

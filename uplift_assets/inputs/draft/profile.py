@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from uplift_assets.errors import InputError
+from uplift_assets.inputs.draft.names import sounds_like
 from uplift_assets.inputs.failures import reading_errors
 from uplift_assets.inputs.fields import Field
 from uplift_assets.inputs.tables import Source, read_parts, read_table, source_files
@@ -59,6 +60,10 @@ class Column:
     @cached_property
     def days(self) -> np.ndarray | None:
         """A number for each row's day, if it holds dates."""
+        if self.numbers is not None:  # a spreadsheet's serials, or as in 20260131
+            least, most = np.nanmin(self.numbers), np.nanmax(self.numbers)
+            is_a_date = 30_000 < least <= most < 60_000 or 19_700_000 < least <= most < 21_000_000
+            return pd.factorize(self.numbers // 1)[0] if is_a_date and sounds_like(self.name, "date") else None
         if not self.values or pd.Series(self.values[:200]).str.fullmatch(_DATE).mean() <= 0.9:
             return None
         return np.append(pd.factorize(pd.Series(self.values).str.extract(_DATE)[0])[0], -1)[self.code]

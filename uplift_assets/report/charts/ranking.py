@@ -53,5 +53,5 @@ def group_ratio(canvas: Canvas) -> Variants:
                 arm, canvas.points("group_ratio", model, "", arm), canvas.arm_colour(arm), shade=0.3 / len(arms)
             )
         ]
-        titles = "place in the ROI ranking, best first", "arm's share, over its usual share"
+        titles = "place in the ranking, best first", "arm's share, over its usual one"
         yield {"model": model}, figure(traces, *titles, xaxis=PERCENT, shapes=[rule("y", 1)])
