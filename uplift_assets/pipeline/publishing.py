@@ -15,8 +15,8 @@ from uplift_assets.pipeline.spans import Day, Span, day_name
 from uplift_assets.pipeline.steps import STEPS, Made, Parents, ParquetContent
 from uplift_assets.pipeline.store import Entry, Store
 from uplift_assets.pipeline.superseded import supersede
+from uplift_assets.results.checking import check_findings, findings_in, together
 from uplift_assets.results.checks import Finding
-from uplift_assets.results.verdicts import check_findings, findings_in, together
 
 _TRIES = 5
 

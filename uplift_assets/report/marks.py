@@ -34,7 +34,7 @@ def hover(points: Points, along: str = "y") -> Figure:
     """The value with its interval, where it has one."""
     if "low" not in points or not np.isfinite(points["low"]).any():
         return {}
-    value = f"%{{{along}}} (%{{customdata[0]:.4~g}} to %{{customdata[1]:.4~g}})"
+    value = f"%{{{along}:.4~g}} (%{{customdata[0]:.4~g}} to %{{customdata[1]:.4~g}})"
     where = " at %{x}" if along == "y" else ""
     return {"customdata": np.column_stack([points["low"], points["high"]]), "hovertemplate": value + where}
 

@@ -8,7 +8,8 @@ import pandas as pd
 
 from uplift_assets.errors import counted
 from uplift_assets.results import words
-from uplift_assets.results.checks import Finding, valid_rows
+from uplift_assets.results.checking import check_findings, together
+from uplift_assets.results.checks import Finding
 from uplift_assets.results.concentration import dominant_clients
 from uplift_assets.results.differences import Differences, Question, Range
 from uplift_assets.results.estimates import Estimates
@@ -49,39 +50,6 @@ class _Ruling:
     verdict: str
     clauses: list[str] = field(default_factory=list)
     data_needed: float | None = None
-
-
-def _on_its_days(summed: Summed, finding: Finding) -> Finding:
-    return finding._replace(detail=f"On {summed.stretch.dates}: {finding.detail}")
-
-
-def check_findings(method: Method, every: list[Summed]) -> list[dict[str, list[Finding]]]:
-    """For each stretch, by check. A later one gives only what is about its own models, or is amiss."""
-    first, *later = (method.judge(each.stretch.study, each.totals) for each in every)
-    found = [{"schema": [valid_rows(every[0].totals.scope)], **first}]
-    for summed, by_check in zip(every[1:], later, strict=True):
-        own = {
-            name: [
-                _on_its_days(summed, each)
-                for each in findings
-                if each.model in summed.stretch.measured or (not each.model and each.status in ("warn", "fail"))
-            ]
-            for name, findings in by_check.items()
-        }
-        found.append(own)
-    return found
-
-
-def together(by_stretch: list[dict[str, list[Finding]]]) -> dict[str, list[Finding]]:
-    names = dict.fromkeys(name for each in by_stretch for name in each)
-    return {name: [finding for each in by_stretch for finding in each.get(name, [])] for name in names}
-
-
-def findings_in(checks: pd.DataFrame) -> dict[str, list[Finding]]:
-    found: dict[str, list[Finding]] = {}
-    for row in records(checks):
-        found.setdefault(row.pop("check"), []).append(Finding(**row))
-    return found
 
 
 def checks_alone(method: Method, every: list[Summed]) -> Decision:
