@@ -9,7 +9,7 @@ from uplift_assets.pipeline import history
 from uplift_assets.pipeline.arrivals import find_arrivals
 from uplift_assets.pipeline.fingerprints import digest
 from uplift_assets.pipeline.graph import Graph, Node
-from uplift_assets.pipeline.inventory import Inventory, take_inventory
+from uplift_assets.pipeline.inventory import Inventory, collector_paused, take_inventory
 from uplift_assets.pipeline.latest import find_latest
 from uplift_assets.pipeline.plan import Plan, Request, make_plan
 from uplift_assets.pipeline.retention import find_spare
@@ -29,6 +29,7 @@ def last_full_day(study: Study, *, scheduled: bool = False) -> date:
     return last_mature_day(study, (datetime.now(ZoneInfo(study.data.timezone)) - wait).date())
 
 
+@collector_paused()
 def what_is_due(
     graph: Graph,
     dates: Dates = ALL_DATES,

@@ -52,5 +52,6 @@ def source_files(*modules: str) -> list[Path]:
     return sorted(found, key=Path.as_posix)
 
 
+@cache
 def code_fingerprint(*modules: str) -> str:
     return digest([_text(file) for file in source_files(*modules)])

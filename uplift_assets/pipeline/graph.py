@@ -57,6 +57,15 @@ class Recipe(NamedTuple):
     question: str | None  # of `replicates`: any that share it can be used, whatever else has changed
 
 
+class Expected(NamedTuple):
+    """One of the files of a span and day."""
+
+    table: str
+    recipe: str  # its digest
+    is_cache: bool
+    is_on_the_long_run: bool
+
+
 def window_sql(aggregate: Aggregate) -> str:
     return "window_client_totals" if aggregate.is_by_client else "window_dated_totals"
 
@@ -70,6 +79,7 @@ class Graph:
         self.assets = {span: {asset.name: asset for asset in self._assets_of(span)} for span in self.spans}
         self._changes, self._studies = changes(study), dict[tuple[int, int], Study]()
         self._recipes: dict[tuple[Span, str, tuple[int, int]], Recipe] = {}
+        self._expected: dict[tuple[Span, tuple[int, int]], list[Expected]] = {}
         # A plan asks these of every asset of every day.
         self.dates, self._era, self.earlier_windows = cache(self._dates), cache(self._find_era), cache(self._earlier)
         self._code, self._settings = cache(self._find_code), cache(self._find_settings)
@@ -246,6 +256,16 @@ class Graph:
             question = digest(question_of(study), hash_probe()) if node.asset == REPLICATES else None
             self._recipes[key] = Recipe(digest(code, values), code, values, question)
         return self._recipes[key]
+
+    def expected_files(self, span: Span, day: Day) -> list[Expected]:
+        if (key := (span, self._era(span, day))) not in self._expected:
+            nodes = [Node(span, name, day) for name in self.assets[span] if name != ROWS]
+            self._expected[key] = [
+                Expected(table, self.recipe(node).digest, self.asset(node).is_cache, self.is_on_the_long_run(node))
+                for node in nodes
+                for table in self.asset(node).tables
+            ]
+        return self._expected[key]
 
     def version(self, span: Span, name: str) -> str:
         """Of the first partition, which nothing that comes later changes."""

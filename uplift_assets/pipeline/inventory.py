@@ -1,5 +1,8 @@
 """What the store holds. A file is read, to see that it is whole, only when its size or time has changed."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import date
 from functools import cache
 from typing import Any, NamedTuple
@@ -8,7 +11,7 @@ from uplift_assets.inputs.files import iso_day
 from uplift_assets.pipeline import refusals
 from uplift_assets.pipeline.graph import HISTORY, Graph, Node
 from uplift_assets.pipeline.spans import DAY, Day, Span, day_name
-from uplift_assets.pipeline.store import Entry, Store, signs_of_change
+from uplift_assets.pipeline.store import Entry, Store
 
 _NOTE = "inventory"
 
@@ -52,23 +55,37 @@ def _read(store: Store, entry: Entry) -> Held:
     return Held(found.settings, found.input, about.get("source"), own_rows, "kept" in about, about.get("question"))
 
 
+@contextmanager
+def collector_paused() -> Iterator[None]:
+    """A year's files make so many small tuples that Python would search all of Dagster's objects for garbage."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
+
+
+@collector_paused()
 def take_inventory(graph: Graph, store: Store) -> Inventory:
     tables = [(span, table) for span, by_name in graph.assets.items() for a in by_name.values() for table in a.tables]
     stored = Inventory({}, refusals.every(store, graph.spans), {})
     known, note = store.recall(_NOTE) or {}, dict[str, dict[str, list[Any]]]()
     for span, table in [(DAY, HISTORY), *tables]:
-        example, signatures = Entry(span, table, None), dict[str, str]()
+        example = Entry(span, table, None)
         folder, _, suffix = example.name.rpartition("/all")
-        for name in dict.fromkeys([example.provenance_name, example.name]):
-            for file, details in (listed := store.listing(name.rpartition("/")[0])).items():
-                signatures[file] = signatures.get(file, "") + " ".join(signs_of_change(details))
+        signatures = own = store.signatures(folder)
+        if not example.is_parquet:
+            beside = store.signatures(example.provenance_name.rpartition("/")[0])
+            signatures = {file: f"{own.get(file)} {beside.get(file)}" for file in beside | own}
         seen, now = known.get(folder, {}), note.setdefault(folder, {})
         for file, signature in signatures.items():
             if not isinstance(day := _day_of(file, suffix), str):
                 entry, was = Entry(span, table, day), seen.get(file)
                 now[file] = was if was and was[0] == signature else [signature, *_read(store, entry)]
-                stored.files[entry] = Held(*now[file][1:])
-                stored.sizes[entry] = listed[file]["size"] if file in listed else 0
+                stored.files[entry] = Held._make(now[file][1:])
+                stored.sizes[entry] = int(own.get(file, "0").partition(" ")[0])
     if note != known:
         store.note(_NOTE, note)
     return stored

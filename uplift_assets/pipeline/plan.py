@@ -108,6 +108,8 @@ def make_plan(graph: Graph, arrivals: dict[Day, Arrival], stored: Inventory, req
 
     for day in partitions:
         for span, assets in graph.assets.items():
+            if day in asked and planner.is_settled(span, day):
+                continue
             for node in (Node(span, name, day) for name in assets if name != ROWS):
                 is_expired = node.asset == REPORT and day and day < reports_from
                 if not is_expired and (day in asked or rests_on_them(node)):
@@ -229,6 +231,22 @@ class _Planner:
 
     def _files(self, node: Node) -> list[Held | None]:
         return [self._stored.files.get(entry) for entry in self._graph.entries(node)]
+
+    def is_settled(self, span: Span, day: Day) -> bool:
+        """A quick way to see that all its assets are current, as nearly all of a long history's are."""
+        graph, files = self._graph, self._stored.files
+        if self._request.failed or graph.study.decision.assign == "client":
+            return False
+        basis = self._basis(last := Node(span, REPORT, day))
+        if basis.due or basis.is_held or basis.is_final:
+            return False
+        running = self._input(last)
+        for table, recipe, is_cache, is_running in graph.expected_files(span, day):
+            held = files.get((span, table, day))  # type: ignore[call-overload]
+            is_current = held and (held.settings, held.input) == (recipe, running if is_running else basis.input)
+            if not (is_current or (is_cache and held != DAMAGED)):
+                return False
+        return True
 
     def consider(self, node: Node) -> None:
         if self._basis(node).is_final:

@@ -110,6 +110,18 @@ class Store:
         except (FileNotFoundError, NotADirectoryError):
             return {}
 
+    def signatures(self, folder: str) -> dict[str, str]:
+        """Each file's `signs_of_change`. A tick asks this of every stored file, and fsspec takes thrice as long."""
+        if self.root.is_remote:
+            return {name: " ".join(signs_of_change(details)) for name, details in self.listing(folder).items()}
+        found = {}
+        with suppress(FileNotFoundError, NotADirectoryError), os.scandir(self.url(folder)) as files:
+            for file in files:
+                with suppress(FileNotFoundError):  # another run has just removed it
+                    status = file.stat()
+                    found[file.name] = f"{status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+        return found
+
     def every_file(self, folder: str = "") -> list[str]:
         self._files.invalidate_cache()
         top = self._files._strip_protocol(self.root.url)

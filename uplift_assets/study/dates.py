@@ -1,7 +1,7 @@
 """A run of days."""
 
 from dataclasses import dataclass
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 
 from uplift_assets.errors import InputError
 
@@ -54,7 +54,7 @@ ALL_DATES = Dates()
 
 
 def days_between(first: date, last: date) -> list[date]:
-    return [first + timedelta(offset) for offset in range((last - first).days + 1)]
+    return list(map(date.fromordinal, range(first.toordinal(), last.toordinal() + 1)))
 
 
 def _as_date(value: date | str | None) -> date | None:
