@@ -11,7 +11,7 @@ import uplift_assets as ua
 from tests.helpers import ROOT, assert_same_tables, row
 from tests.pipelines import day, doubled
 from uplift_assets.definitions import build_definitions
-from uplift_assets.pipeline import fingerprints
+from uplift_assets.pipeline import fingerprints, graph
 from uplift_assets.pipeline.store import Store
 
 ESTIMATES = ["curves", "scores", "intervals"]
@@ -195,6 +195,7 @@ def test_what_an_edit_makes_stale(file, stale, done, monkeypatch):
     def edited(path):
         return text(path) + ("edited" if path.as_posix().endswith(file) else "")
 
+    monkeypatch.setattr(graph, "code_fingerprint", fingerprints.code_fingerprint.__wrapped__)
     assert stale_after(done, lambda: monkeypatch.setattr(fingerprints, "_text", edited)) == stale
 
 

@@ -80,7 +80,7 @@ def test_from_a_wheel_with_the_lowest_versions_and_in_the_ui(page, tmp_path):
             [BIN / "uv", "build", "-q", "--python", sys.executable, "-o", tmp_path / "dist", ROOT], check=True
         )
         needs = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
-        lowest = [need.split(",")[0].replace(">=", "==") for need in needs]
+        lowest = ["--resolution=lowest-direct", *needs]
         program = install(tmp_path, "3.11", next(tmp_path.glob("dist/*.whl")), lowest)
     env, port = run_demo(program, tmp_path), free_port()
     with running(

@@ -240,11 +240,12 @@ class _Planner:
         basis = self._basis(last := Node(span, REPORT, day))
         if basis.due or basis.is_held or basis.is_final:
             return False
-        running = self._input(last)
         for table, recipe, is_cache, is_running in graph.expected_files(span, day):
             held = files.get((span, table, day))  # type: ignore[call-overload]
-            is_current = held and (held.settings, held.input) == (recipe, running if is_running else basis.input)
-            if not (is_current or (is_cache and held != DAMAGED)):
+            if is_cache and held != DAMAGED:
+                continue
+            # Settings first: asking for a running verdict's input makes its earlier windows due.
+            if not held or held.settings != recipe or held.input != (self._input(last) if is_running else basis.input):
                 return False
         return True
 
