@@ -44,7 +44,7 @@ from uplift_assets.results.stretches import (
     sum_stretches,
     summed_stretches,
 )
-from uplift_assets.results.tables import SCHEMAS, table_from_rows
+from uplift_assets.results.tables import SCHEMAS, as_arrow, table_from_rows
 from uplift_assets.results.verdicts import Decision, checks_alone, decide
 from uplift_assets.study import Study
 from uplift_assets.study.dates import Dates
@@ -159,7 +159,7 @@ def _query_result(warehouse: Warehouse, table: str, path: Path, provenance: Prov
 
 
 def result_table(name: str, table: pd.DataFrame, path: Path, provenance: Provenance) -> None:
-    write_parquet(path, pa.Table.from_pandas(SCHEMAS[name].validate(table), preserve_index=False), provenance)
+    write_parquet(path, as_arrow(name, SCHEMAS[name].validate(table)), provenance)
 
 
 @contextmanager

@@ -4,15 +4,13 @@ import json
 from contextlib import ExitStack
 from pathlib import Path
 
-import pyarrow as pa
-
 from uplift_assets.files.atomic import AnyPath, replacing
 from uplift_assets.files.release import VERSION
 from uplift_assets.files.spreadsheet import write_csv
 from uplift_assets.report.page import report_html
 from uplift_assets.results.advice import advice
 from uplift_assets.results.result import Result
-from uplift_assets.results.tables import TABLES, records
+from uplift_assets.results.tables import TABLES, as_arrow, records
 
 # A result is passed around, and a URL or a query may hold a password.
 _PRIVATE = {
@@ -46,7 +44,7 @@ def write_folder(result: Result, folder: AnyPath, inputs: list[str]) -> None:
     """Every file is drafted before any is replaced, so a failure leaves the earlier result whole."""
     with ExitStack() as drafts:
         for name in TABLES:
-            table = pa.Table.from_pandas(getattr(result, name), preserve_index=False)
+            table = as_arrow(name, getattr(result, name))
             draft = drafts.enter_context(replacing(Path(folder, f"{name}.csv"), inputs))
             write_csv(draft, table.schema, table.to_batches(), for_excel=True)
         for name, text in (("result.json", result_json(result)), ("report.html", report_html(result))):

@@ -125,6 +125,12 @@ SCHEMAS = {
 TABLES = [name for name in SCHEMAS if name != "history"]
 
 
+def as_arrow(name: str, table: pd.DataFrame) -> pa.Table:
+    """With the schema's types: pandas 2 would give none to a column of text that is all null."""
+    types = pa.schema({column: _ARROW[_COLUMNS[column][0]] for column in SCHEMAS[name].columns})
+    return pa.Table.from_pandas(table, types, preserve_index=False)
+
+
 def table_from_columns(name: str, columns: Mapping[str, Any]) -> pd.DataFrame:
     length = len(next(iter(columns.values()), ()))
     arrays = {}
